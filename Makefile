@@ -1,0 +1,46 @@
+# Pinned tools live in .tools, which git ignores. Tests find them there by themselves.
+TOOLS := $(CURDIR)/.tools
+CONDA := micromamba create --quiet --yes --override-channels --channel conda-forge --prefix
+
+export PATH := $(TOOLS)/main/bin:$(TOOLS)/test/bin:$(TOOLS)/go:$(PATH)
+export CGO_ENABLED := 0
+export CHECKPOINT_DISABLE := 1
+export AWS_EC2_METADATA_DISABLED := true
+
+# What the demo needs.
+MAIN := terraform=1.15.5 terraform-provider-random=3.7.2 terraform-provider-local=2.9.0
+# What only the tests need. One folder holds one version of a package, hence OTHER.
+TEST := seaweedfs=4.18 golangci-lint=2.12.2 opentofu=1.11.5 terragrunt=1.0.6
+OTHER := terraform=0.13.7 terraform-provider-random=3.9.0
+NATS_CLI := github.com/nats-io/natscli/nats@v0.5.0
+
+# A stamp is named after its list, so that a changed pin installs again.
+stamp = $(TOOLS)/$(1)/.installed-$(firstword $(shell echo $(2) | cksum))
+
+.PHONY: build demo test lint tools
+
+build:
+	go build -o bin/weft ./cmd/weft
+
+demo: build $(call stamp,main,$(MAIN))
+	go run ./internal/demo bin/weft
+
+test: tools
+	go test -timeout 15m ./...
+
+lint: $(call stamp,test,$(TEST))
+	golangci-lint run ./...
+
+tools: $(call stamp,main,$(MAIN)) $(call stamp,test,$(TEST)) $(call stamp,other,$(OTHER)) $(call stamp,go,$(NATS_CLI))
+
+$(call stamp,main,$(MAIN)): PACKAGES := $(MAIN)
+$(call stamp,test,$(TEST)): PACKAGES := $(TEST)
+$(call stamp,other,$(OTHER)): PACKAGES := $(OTHER)
+$(call stamp,main,$(MAIN)) $(call stamp,test,$(TEST)) $(call stamp,other,$(OTHER)):
+	rm -rf $(@D)
+	$(CONDA) $(@D) $(PACKAGES)
+	touch $@
+
+$(call stamp,go,$(NATS_CLI)):
+	GOBIN=$(@D) go install $(NATS_CLI)
+	touch $@

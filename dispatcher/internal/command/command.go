@@ -1,0 +1,39 @@
+// Package command reads the commands that people type in comments.
+package command
+
+import (
+	"errors"
+
+	"github.com/terraweft/weft/protocol"
+)
+
+// Verb is what a command asks for.
+type Verb string
+
+// The verbs.
+const (
+	Plan    Verb = "plan"
+	Apply   Verb = "apply"
+	Unlock  Verb = "unlock"
+	Cancel  Verb = "cancel"
+	Version Verb = "version"
+	Help    Verb = "help"
+)
+
+// Command is a comment that Weft understood.
+type Command struct {
+	Verb      Verb              `json:"verb"`
+	Select    protocol.Selector `json:"select,omitzero"`
+	ExtraArgs []string          `json:"extra_args,omitempty"`
+}
+
+// ErrProse means that a comment is not meant for Weft.
+var ErrProse = errors.New("not a command")
+
+// Mistake is a comment that is meant for Weft and cannot be run.
+type Mistake struct {
+	Problem string `json:"problem"`       // plain text, which may quote the comment
+	Try     string `json:"try,omitempty"` // the command that was probably meant, less its prefix
+}
+
+func (m *Mistake) Error() string { return m.Problem }

@@ -1,0 +1,118 @@
+// Package forge is what the dispatcher needs from a code host. Each host has
+// an adapter in a sub-package.
+package forge
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/terraweft/weft/protocol"
+)
+
+// Errors that callers branch on. Any other error may pass, so the call is repeated.
+var (
+	// ErrNotFound means that the thing is gone, or hidden from Weft's user.
+	ErrNotFound = errors.New("not found")
+	// ErrRefused means that the forge would refuse the same call again.
+	ErrRefused = errors.New("refused")
+	// ErrUnauthenticated means that a webhook has no valid secret or signature.
+	ErrUnauthenticated = errors.New("wrong or missing webhook secret")
+	// ErrIgnored means that a webhook is genuine and asks for nothing.
+	ErrIgnored = errors.New("ignored")
+)
+
+// Forge is one code host. Calls are safe to repeat and are made once: Retry
+// repeats them. After a Retry-After, every call waits until that time.
+type Forge interface {
+	// ParseWebhook checks and reads a webhook without calling the forge.
+	ParseWebhook(header http.Header, body []byte) (Event, error)
+	// MergeRequest reads the live merge request.
+	MergeRequest(ctx context.Context, mr protocol.MR) (MergeRequest, error)
+	// NoteWritten reads, from the forge's clock, when a note was first written.
+	NoteWritten(ctx context.Context, mr protocol.MR, note NoteID) (time.Time, error)
+	// CanWrite reports whether the user has Developer access or more, inherited or not.
+	CanWrite(ctx context.Context, repo protocol.Repo, user User) (bool, error)
+	// PutNote makes exactly one note of Weft's own show the body. It edits the
+	// note with that ID; if there is none, Weft's note with that marker; else it writes one.
+	PutNote(ctx context.Context, mr protocol.MR, note Note) (Posted, error)
+	// SetStatuses sets a commit's statuses, in order, where the merge request shows them.
+	SetStatuses(ctx context.Context, mr protocol.MR, commit protocol.Commit, statuses []Status) error
+	// Style says how comments are written for this forge.
+	Style() Style
+}
+
+// Style is what differs between forges in a comment.
+type Style struct {
+	MaxNoteBytes int    // of a Note's Body
+	MRSigil      string // goes before a merge request's number to link to it
+}
+
+// User is an account on the forge.
+type User struct {
+	ID   int64  `json:"id"`
+	Name string `json:"name"` // the one that follows an @
+}
+
+// MergeRequest is a merge request as the forge has it.
+type MergeRequest struct {
+	URL          string          `json:"url"`
+	CloneURL     string          `json:"clone_url"` // of the target repository, on the configured host
+	Author       User            `json:"author"`
+	State        State           `json:"state"`
+	Draft        bool            `json:"draft,omitempty"`
+	Fork         bool            `json:"fork,omitempty"`
+	SourceBranch string          `json:"source_branch"`
+	TargetBranch string          `json:"target_branch"`
+	HeadRef      string          `json:"head_ref"` // in the target repository, also for a fork
+	Head         protocol.Commit `json:"head"`
+	Labels       []string        `json:"labels,omitempty"`
+	UpdatedAt    time.Time       `json:"updated_at"`
+}
+
+// State is where a merge request is in its life.
+type State string
+
+// The states.
+const (
+	Open   State = "open"
+	Closed State = "closed"
+	Merged State = "merged"
+)
+
+// NoteID names a comment.
+type NoteID int64
+
+// Note is a comment that Weft writes.
+type Note struct {
+	ID     NoteID // zero if not known
+	Marker string // letters, digits and dashes; hidden on the note's first line
+	Body   string
+}
+
+// Posted is a note as the forge stored it.
+type Posted struct {
+	ID  NoteID
+	URL string
+	At  time.Time // since when it shows this body, by the forge's clock
+}
+
+// Status is a commit status.
+type Status struct {
+	Name        string      `json:"name"`
+	State       StatusState `json:"state"`
+	Description string      `json:"description"` // the adapter cuts it to the forge's limit
+	URL         string      `json:"url,omitempty"`
+}
+
+// StatusState is a status's colour.
+type StatusState string
+
+// The states of a status. Waiting counts as running, since GitLab allows no way back from running.
+const (
+	StatusRunning  StatusState = "running"
+	StatusSuccess  StatusState = "success"
+	StatusFailed   StatusState = "failed"
+	StatusCanceled StatusState = "canceled"
+)

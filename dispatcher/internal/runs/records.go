@@ -1,0 +1,228 @@
+package runs
+
+import (
+	"time"
+
+	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/protocol"
+)
+
+// MR is the record of a merge request. It does not grow with its projects.
+type MR struct {
+	ID   protocol.MR        `json:"id"`
+	Live forge.MergeRequest `json:"live"` // as last read
+	// Ticket is its place in every waiting line.
+	Ticket  time.Time       `json:"ticket,omitzero"`
+	Handled []forge.EventID `json:"handled,omitempty"` // the latest, to tell a repeat
+	LastRun int             `json:"last_run"`          // the Seq of its latest run
+	// Searched is the latest look at which projects it affects. It is nil until a plan is asked for.
+	Searched *Searched `json:"searched,omitempty"`
+	// Revision rises whenever something that people see may have changed.
+	Revision int       `json:"revision"`
+	Shown    Shown     `json:"shown,omitzero"`
+	EndedAt  time.Time `json:"ended_at,omitzero"`
+}
+
+// Searched says how far a merge request's list of plans can be trusted.
+type Searched struct {
+	Run    protocol.RunID  `json:"run"`
+	Head   protocol.Commit `json:"head"`
+	Target protocol.Commit `json:"target,omitempty"`
+	// Reason is set if the list is not that of the live head: ReasonDiscovering,
+	// ReasonDiscoveryFailed, ReasonPushed, ReasonCancelled, ReasonUnlocked or ReasonClosed.
+	Reason  Reason             `json:"reason,omitempty"`
+	Error   string             `json:"error,omitempty"`   // with ReasonDiscoveryFailed; plain text
+	Attempt protocol.AttemptID `json:"attempt,omitempty"` // has the log
+}
+
+// Shown is what the forge is known to show of a merge request.
+type Shown struct {
+	Revision int             `json:"revision"`
+	Comment  Note            `json:"comment,omitzero"`
+	Commit   protocol.Commit `json:"commit,omitempty"` // has the Statuses
+	Statuses []forge.Status  `json:"statuses,omitempty"`
+}
+
+// Note is a comment that Weft has written.
+type Note struct {
+	ID   forge.NoteID    `json:"id"`
+	URL  string          `json:"url"`
+	Body protocol.Digest `json:"body"`
+	At   time.Time       `json:"at"`
+}
+
+// Run is the record of one command on one commit.
+type Run struct {
+	ID      protocol.RunID  `json:"id"`
+	MR      protocol.MR     `json:"mr"`
+	Seq     int             `json:"seq"` // counts a merge request's runs from 1
+	Command command.Command `json:"command"`
+	Trigger Trigger         `json:"trigger"`
+	State   RunState        `json:"state"`
+	Source  protocol.Source `json:"source"`
+
+	// Reason is set if the run as a whole was refused or cut short.
+	Reason  Reason           `json:"reason,omitempty"`
+	Error   string           `json:"error,omitempty"`   // plain text
+	Mistake *command.Mistake `json:"mistake,omitempty"` // with ReasonMistake
+	Tally   Tally            `json:"tally,omitzero"`
+
+	Reply     Note      `json:"reply,omitzero"`
+	Answered  bool      `json:"answered,omitempty"` // Reply is up to date, or none is due
+	CreatedAt time.Time `json:"created_at"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+}
+
+// Trigger is what set off a run.
+type Trigger struct {
+	Kind    TriggerKind  `json:"kind"`
+	User    forge.User   `json:"user"`
+	Note    forge.NoteID `json:"note,omitempty"`
+	Written time.Time    `json:"written,omitzero"` // of the note, by the forge's clock
+	Trace   string       `json:"trace,omitempty"`  // a W3C traceparent
+}
+
+// TriggerKind tells typed commands, which get a reply, from the others.
+type TriggerKind string
+
+// The kinds of trigger.
+const (
+	TriggerComment  TriggerKind = "comment"
+	TriggerAutoplan TriggerKind = "autoplan"
+	TriggerTurn     TriggerKind = "turn" // a lock came free
+)
+
+// Tally is what an unlock or a cancel did.
+type Tally struct {
+	Freed    int `json:"freed,omitempty"`    // locks, and places in line
+	InDoubt  int `json:"in_doubt,omitempty"` // of those, locks of applies whose outcome is unknown
+	Stopped  int `json:"stopped,omitempty"`  // jobs
+	Applying int `json:"applying,omitempty"` // applies that go on, and keep their locks
+}
+
+// RunState is how far a run has come.
+type RunState string
+
+// The states of a run, in order.
+const (
+	RunWaiting     RunState = "waiting" // for the discovery of an earlier run of its merge request
+	RunDiscovering RunState = "discovering"
+	RunWorking     RunState = "working"
+	RunDone        RunState = "done"
+)
+
+// Job is the record of one project's part in a run, or of the run's discovery.
+type Job struct {
+	ID      protocol.JobID   `json:"id"`
+	MR      protocol.MR      `json:"mr"`
+	Run     protocol.RunID   `json:"run"`
+	Seq     int              `json:"seq"` // counts a run's jobs from 1
+	Kind    protocol.JobKind `json:"kind"`
+	Project protocol.Project `json:"project,omitzero"`
+	Pool    protocol.Pool    `json:"pool"`
+	State   JobState         `json:"state"`
+	Reason  Reason           `json:"reason,omitempty"` // with JobSkipped, and with JobFailed if no worker said why
+
+	Attempt protocol.AttemptID  `json:"attempt,omitempty"` // the latest; has the log
+	Worker  protocol.WorkerName `json:"worker,omitempty"`
+	Lost    int                 `json:"lost,omitempty"` // attempts whose worker fell silent
+	// Result has no Excerpt for a plan job: the Plan has it.
+	Result protocol.Result `json:"result,omitzero"`
+
+	QueuedAt  time.Time `json:"queued_at,omitzero"`
+	ClaimedAt time.Time `json:"claimed_at,omitzero"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+}
+
+// JobState is how far a job has come.
+type JobState string
+
+// The states of a job.
+const (
+	JobHeld      JobState = "held" // by the dispatcher, until its turn
+	JobQueued    JobState = "queued"
+	JobClaimed   JobState = "claimed"
+	JobStarted   JobState = "started" // an apply that has spent its plan
+	JobSucceeded JobState = "succeeded"
+	JobFailed    JobState = "failed"
+	JobSkipped   JobState = "skipped" // never ran, or was stopped before it could change anything
+	JobUnknown   JobState = "unknown" // an apply that was lost after its start
+)
+
+// Over reports whether a job in this state needs no worker any more.
+func (s JobState) Over() bool {
+	return s == JobSucceeded || s == JobFailed || s == JobSkipped || s == JobUnknown
+}
+
+// Plan is the record of where one project of a merge request stands. It outlives its run.
+type Plan struct {
+	MR      protocol.MR      `json:"mr"`
+	Project protocol.Project `json:"project"`
+	State   PlanState        `json:"state"`
+	Reason  Reason           `json:"reason,omitempty"` // with PlanMissing, and with PlanFailed if no worker said why
+	// Unaffected marks a project that is here only because a comment named it.
+	Unaffected bool     `json:"unaffected,omitempty"`
+	ExtraArgs  []string `json:"extra_args,omitempty"`
+
+	// Job makes the plan, from these commits and inputs.
+	Job    protocol.JobID  `json:"job,omitempty"`
+	Head   protocol.Commit `json:"head,omitempty"`
+	Target protocol.Commit `json:"target,omitempty"`
+	Inputs protocol.Digest `json:"inputs,omitempty"`
+
+	Attempt protocol.AttemptID `json:"attempt,omitempty"` // has the log, the plan's text and the bundle
+	Result  protocol.Result    `json:"result,omitzero"`
+	ShownAt time.Time          `json:"shown_at,omitzero"` // by the forge's clock
+
+	ApplyJob     protocol.JobID     `json:"apply_job,omitempty"`
+	ApplyAttempt protocol.AttemptID `json:"apply_attempt,omitempty"` // has the apply's log
+}
+
+// PlanState is where a project stands.
+type PlanState string
+
+// The states of a plan.
+const (
+	PlanMissing     PlanState = "missing" // there is none, for the Reason; only a new plan command helps
+	PlanWaiting     PlanState = "waiting" // in line for the lock
+	PlanDue         PlanState = "due"     // its turn has come, and a new run will plan it
+	PlanPlanning    PlanState = "planning"
+	PlanFailed      PlanState = "failed"
+	PlanEmpty       PlanState = "empty"
+	PlanReady       PlanState = "ready"
+	PlanApplying    PlanState = "applying"
+	PlanApplied     PlanState = "applied"
+	PlanApplyFailed PlanState = "apply_failed"
+	PlanUnknown     PlanState = "unknown" // its apply was lost after the start
+)
+
+// Reason says why something did not happen. The report package has the words.
+type Reason string
+
+// Reasons for a whole run.
+const (
+	ReasonMistake         Reason = "mistake"
+	ReasonNoAccess        Reason = "no_access" // the commenter is not a Developer
+	ReasonFork            Reason = "fork"
+	ReasonForgeError      Reason = "forge_error" // the forge would not say who may do this
+	ReasonDiscovering     Reason = "discovering"
+	ReasonDiscoveryFailed Reason = "discovery_failed"
+	ReasonNoMatch         Reason = "no_match" // the command names no project that it can act on
+)
+
+// Reasons for a run, a job or a plan.
+const (
+	ReasonClosed     Reason = "closed" // or merged
+	ReasonPushed     Reason = "pushed" // or retargeted
+	ReasonReplaced   Reason = "replaced"
+	ReasonCancelled  Reason = "cancelled"
+	ReasonUnlocked   Reason = "unlocked"
+	ReasonNotPlanned Reason = "not_planned" // no command has made a plan that could be applied
+	ReasonLocked     Reason = "locked"      // by another merge request
+	ReasonNotShown   Reason = "not_shown"   // the plan was published after the apply comment was written
+	ReasonStale      Reason = "stale"       // the project's inputs differ at the live head and target
+	ReasonSpent      Reason = "spent"       // an apply of this plan has started before
+	ReasonInDoubt    Reason = "in_doubt"    // an earlier apply's outcome is unknown, so it needs an unlock
+	ReasonWorkerLost Reason = "worker_lost" // every worker that took the job fell silent
+)

@@ -1,0 +1,32 @@
+// Package objectstore keeps plan bundles, logs and apply markers, in S3 or in a
+// folder. Dispatchers hold a Store; workers get only signed URLs.
+package objectstore
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/terraweft/weft/protocol"
+)
+
+// Errors that callers branch on.
+var (
+	ErrNotFound = errors.New("no such object")
+	// ErrExists may also answer a repeat of the caller's own write.
+	ErrExists = errors.New("the object exists already")
+)
+
+// Store is a bucket. Keys are clean relative paths.
+type Store interface {
+	// Open reads an object.
+	Open(ctx context.Context, key string) (io.ReadCloser, error)
+	// Create writes a small object, durably, unless the key exists. After an
+	// error other than ErrExists it may have been written anyway.
+	Create(ctx context.Context, key string, data []byte) error
+	// SignGet allows its holder to read one object for a while.
+	SignGet(ctx context.Context, key string, ttl time.Duration) (protocol.SignedURL, error)
+	// SignPut allows its holder to write one object for a while.
+	SignPut(ctx context.Context, key string, ttl time.Duration) (protocol.SignedURL, error)
+}

@@ -1,0 +1,101 @@
+package protocol
+
+import (
+	"net/http"
+	"time"
+)
+
+// JobMessage waits on the queue. Only Job counts: the rest is for people who
+// look at the queue, and the worker learns what to do from its Grant.
+type JobMessage struct {
+	Job     JobID   `json:"job"`
+	Kind    JobKind `json:"kind"`
+	MR      MR      `json:"mr"`
+	Project Project `json:"project,omitzero"`
+}
+
+// Nudge spares workers a wait for their next poll. It may get lost.
+type Nudge struct {
+	Queued  bool        `json:"queued,omitempty"`
+	Revoked []AttemptID `json:"revoked,omitempty"` // renew these now
+}
+
+// Claim asks for a job (CallClaim), or for leave to start its apply (CallStart).
+type Claim struct {
+	Job   JobID `json:"job"`
+	Token Token `json:"token"`
+}
+
+// Renew keeps a claim alive.
+type Renew struct {
+	Claim
+	WantURLs bool `json:"want_urls,omitempty"`
+}
+
+// Finish delivers a job's result, after its artifacts are uploaded.
+type Finish struct {
+	Claim
+	Result Result `json:"result"`
+}
+
+// Verdict is the dispatcher's answer to a call.
+type Verdict string
+
+// The verdicts.
+const (
+	// VerdictOK grants the claim, the renewal or the start, or says that the result is stored.
+	VerdictOK Verdict = "ok"
+	// VerdictGone means that the job is over: stop, and acknowledge its message.
+	// An apply that has started is never stopped, and still delivers its result.
+	VerdictGone Verdict = "gone"
+	// VerdictTaken means that the job is not over but is not the caller's: stop,
+	// and hand its message back with a delay.
+	VerdictTaken Verdict = "taken"
+	// VerdictRetry means that the dispatcher cannot tell now: repeat the call.
+	VerdictRetry Verdict = "retry"
+)
+
+// Reply answers every call.
+type Reply struct {
+	Verdict Verdict `json:"verdict"`
+	Detail  string  `json:"detail,omitempty"` // for the worker's log
+	Spec    *Spec   `json:"spec,omitempty"`   // with a granted claim
+	URLs    *URLs   `json:"urls,omitempty"`   // with a granted claim, and with a renewal that wants them
+}
+
+// Artifact names a file that a job leaves in the object store.
+type Artifact string
+
+// The artifacts.
+const (
+	ArtifactLog       Artifact = "log.txt"
+	ArtifactPlanText  Artifact = "plan.txt"
+	ArtifactBundle    Artifact = "bundle.tar.zst"
+	ArtifactDiscovery Artifact = "discovery.json"
+)
+
+// Key is where the object store keeps an attempt's artifact. The kind comes
+// first, so that a bucket's lifecycle rules can tell them apart.
+func (a Artifact) Key(attempt AttemptID) string { return string(a) + "/" + string(attempt) }
+
+// URLs are all that a job may do in the object store.
+type URLs struct {
+	Put map[Artifact]SignedURL `json:"put,omitempty"` // its own artifacts
+	Get map[Artifact]SignedURL `json:"get,omitempty"` // those of earlier jobs that it needs
+	// ValidFor counts from the reply, since the clocks of two hosts may differ.
+	ValidFor time.Duration `json:"valid_for_ns"`
+}
+
+// SignedURL allows one kind of request on one object. It is a secret.
+type SignedURL struct {
+	URL    string      `json:"url"`
+	Header http.Header `json:"header,omitempty"` // signed too, so send it as it is
+}
+
+// LogChunk is a piece of a live log.
+type LogChunk struct {
+	Job     JobID   `json:"job"`
+	Project Project `json:"project,omitzero"`
+	Offset  int64   `json:"offset"` // of Text in the whole log, in bytes; a chunk may come twice
+	Text    string  `json:"text"`
+}

@@ -1,0 +1,93 @@
+package protocol
+
+// JobKind is what a job does.
+type JobKind string
+
+// The kinds of job.
+const (
+	JobDiscover JobKind = "discover"
+	JobPlan     JobKind = "plan"
+	JobApply    JobKind = "apply"
+	JobVersion  JobKind = "version"
+)
+
+// Spec is the real specification of a job, given to the worker that claims it.
+type Spec struct {
+	Job    JobID   `json:"job"`
+	Kind   JobKind `json:"kind"`
+	Run    RunID   `json:"run"`
+	MR     MR      `json:"mr"`
+	Source Source  `json:"source"`
+
+	// Search is set for a discover job.
+	Search *Search `json:"search,omitempty"`
+
+	// The rest is set for a project's job.
+	Project   Project  `json:"project,omitzero"`
+	ExtraArgs []string `json:"extra_args,omitempty"` // what followed "--" in the comment
+	Bundle    *Blob    `json:"bundle,omitempty"`     // what an apply must find at its bundle's URL
+}
+
+// Strategy says which tree a job works on.
+type Strategy string
+
+// The strategies.
+const (
+	StrategyMerge  Strategy = "merge"  // the result of merging the head into the target
+	StrategyBranch Strategy = "branch" // the head as it is
+)
+
+// Source says where a job's files come from.
+type Source struct {
+	CloneURL     string   `json:"clone_url"` // without credentials
+	HeadRef      string   `json:"head_ref"`  // has Head, though perhaps only after a moment, and may have moved on
+	Head         Commit   `json:"head"`
+	TargetBranch string   `json:"target_branch"`
+	Target       Commit   `json:"target,omitempty"` // empty for a discover job, which pins the live one
+	Strategy     Strategy `json:"strategy"`
+}
+
+// Blob identifies an artifact's content.
+type Blob struct {
+	SHA256 Digest `json:"sha256"`
+	Size   int64  `json:"size"`
+}
+
+// Outcome is how an attempt ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Succeeded Outcome = "succeeded"
+	Failed    Outcome = "failed"
+	// HandedBack asks for the job to run elsewhere. It is never the outcome of a started apply.
+	HandedBack Outcome = "handed_back"
+)
+
+// MaxExcerpt limits each of a Result's texts, in bytes. The artifacts have the rest.
+const MaxExcerpt = 8 << 10
+
+// Result is what a worker reports of a job.
+type Result struct {
+	Outcome Outcome `json:"outcome"`
+	// Error says what failed, where, and what to do next. It is plain text.
+	Error string `json:"error,omitempty"`
+	// Excerpt is plain text for the comment: the plan, the end of an apply, the version.
+	Excerpt string `json:"excerpt,omitempty"`
+	// Truncated means that the Excerpt is not the whole.
+	Truncated bool `json:"truncated,omitempty"`
+	// Changes means that the plan has something to apply, if only an output. It then has a Bundle.
+	Changes bool    `json:"changes,omitempty"`
+	Counts  *Counts `json:"counts,omitempty"` // nil is unknown, which is not zero
+	Bundle  *Blob   `json:"bundle,omitempty"`
+}
+
+// Counts are the resources that a plan or an apply acts on. As in Terraform's
+// own summary, a replacement counts in Add and in Destroy too.
+type Counts struct {
+	Add     int `json:"add"`
+	Change  int `json:"change"`
+	Destroy int `json:"destroy"`
+	Replace int `json:"replace,omitempty"`
+	Import  int `json:"import,omitempty"`
+}

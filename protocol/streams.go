@@ -1,0 +1,89 @@
+package protocol
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Streams and KV buckets. Only dispatchers create them.
+const (
+	EventStream = "WEFT_EVENTS"
+	JobStream   = "WEFT_JOBS"
+	LogStream   = "WEFT_LOGS"
+
+	StateBucket  = "weft_state"
+	LockBucket   = "weft_locks"
+	LeaderBucket = "weft_leader"
+)
+
+const (
+	// RenewEvery is how often a worker renews a claim and marks its message as in progress.
+	RenewEvery = 3 * time.Second
+	// ClaimTTL is how long a claim lasts without a renewal.
+	ClaimTTL = 20 * time.Second
+	// jobAckWait brings a dead worker's message back before its claim runs out.
+	jobAckWait = 15 * time.Second
+
+	queueBytes   = 256 << 20
+	liveLogBytes = 1 << 30
+	liveLogAge   = 24 * time.Hour
+	stateBytes   = 2 << 30
+	lockBytes    = 256 << 20
+)
+
+// Provision creates the streams and buckets, or brings them up to date.
+func Provision(ctx context.Context, js jetstream.JetStream, replicas int) error {
+	// A full queue refuses new messages: it must never drop an accepted one.
+	queue := func(name, subjects, description string) jetstream.StreamConfig {
+		return jetstream.StreamConfig{
+			Name: name, Subjects: []string{subjects}, Description: description,
+			Retention: jetstream.WorkQueuePolicy, Discard: jetstream.DiscardNew, MaxBytes: queueBytes,
+		}
+	}
+	for _, stream := range []jetstream.StreamConfig{
+		queue(EventStream, "weft.events.>", "Webhooks that the leader has yet to act on"),
+		queue(JobStream, "weft.jobs.>", "Jobs whose result is not stored yet"),
+		{
+			Name: LogStream, Subjects: []string{"weft.logs.>"}, MaxBytes: liveLogBytes, MaxAge: liveLogAge,
+			Description: "Live logs; the object store keeps the finished ones",
+		},
+	} {
+		stream.Replicas = replicas
+		if _, err := js.CreateOrUpdateStream(ctx, stream); err != nil {
+			return fmt.Errorf("create stream %s: %w", stream.Name, err)
+		}
+	}
+	for _, bucket := range []jetstream.KeyValueConfig{
+		{Bucket: StateBucket, MaxBytes: stateBytes, Description: "Merge requests, runs, jobs and plans"},
+		{Bucket: LockBucket, MaxBytes: lockBytes, Description: "Project locks and their waiting lines"},
+		{Bucket: LeaderBucket, MaxBytes: queueBytes, Description: "The leader's lease and its latest transaction"},
+	} {
+		bucket.Replicas = replicas
+		if _, err := js.CreateOrUpdateKeyValue(ctx, bucket); err != nil {
+			return fmt.Errorf("create bucket %s: %w", bucket.Bucket, err)
+		}
+	}
+	return nil
+}
+
+// ProvisionPool creates the consumers from which a pool's workers pull.
+func ProvisionPool(ctx context.Context, js jetstream.JetStream, pool Pool) error {
+	for _, lane := range Lanes() {
+		_, err := js.CreateOrUpdateConsumer(ctx, JobStream, jetstream.ConsumerConfig{
+			Durable:       JobConsumer(pool, lane),
+			FilterSubject: JobSubject(pool, lane),
+			AckPolicy:     jetstream.AckExplicitPolicy,
+			AckWait:       jobAckWait,
+			// The dispatcher counts attempts and slots; NATS must not stall a job in silence.
+			MaxDeliver:    -1,
+			MaxAckPending: -1,
+		})
+		if err != nil {
+			return fmt.Errorf("create consumer %s: %w", JobConsumer(pool, lane), err)
+		}
+	}
+	return nil
+}
