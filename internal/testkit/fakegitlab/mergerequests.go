@@ -1,0 +1,151 @@
+package fakegitlab
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/terraweft/weft/protocol"
+)
+
+// State is where a merge request is in its life.
+type State string
+
+// The states.
+const (
+	Opened State = "opened"
+	Closed State = "closed"
+	Merged State = "merged"
+)
+
+var draftPrefix = regexp.MustCompile(`(?i)^(\s*(draft:|\[draft\]|\(draft\)))+\s*`)
+
+type mergeRequest struct {
+	id               int64
+	number           int
+	title            string
+	author           User
+	state            State
+	fork             bool
+	source, target   string
+	head             protocol.Commit
+	mergeCommit      protocol.Commit
+	labels           []string
+	approvers        []User
+	notes            []*Note
+	pipelines        []*pipeline // newest first
+	created, updated time.Time
+}
+
+func (m *mergeRequest) draft() bool { return draftPrefix.MatchString(m.title) }
+
+func (m *mergeRequest) ref(kind string) string {
+	return fmt.Sprintf("refs/merge-requests/%d/%s", m.number, kind)
+}
+
+func (m *mergeRequest) sourceProject() int {
+	if m.fork {
+		return forkProjectID
+	}
+	return projectID
+}
+
+func (m *mergeRequest) mergeStatus() string {
+	switch {
+	case m.state != Opened:
+		return "not_open"
+	case m.draft():
+		return "draft_status"
+	default:
+		return "mergeable"
+	}
+}
+
+// fields are those that the API and webhooks share.
+func (m *mergeRequest) fields() object {
+	return object{
+		"id": m.id, "iid": m.number, "title": m.title, "state": m.state,
+		"draft": m.draft(), "work_in_progress": m.draft(),
+		"source_branch": m.source, "source_project_id": m.sourceProject(),
+		"target_branch": m.target, "target_project_id": projectID,
+		"merge_commit_sha": m.mergeCommit, "detailed_merge_status": m.mergeStatus(),
+		"created_at": stamp(m.created), "updated_at": stamp(m.updated),
+	}
+}
+
+func (s *Server) mrURL(m *mergeRequest) string {
+	return fmt.Sprintf("%s/-/merge_requests/%d", s.webURL(), m.number)
+}
+
+func (s *Server) mrJSON(m *mergeRequest) object {
+	fields := m.fields()
+	fields["project_id"], fields["sha"], fields["web_url"] = projectID, m.head, s.mrURL(m)
+	fields["author"], fields["labels"] = s.userJSON(m.author), append([]string{}, m.labels...)
+	return fields
+}
+
+// setHead moves a merge request to a pushed commit.
+func (s *Server) setHead(m *mergeRequest, head protocol.Commit) error {
+	if err := s.repo.setRef(m.ref("head"), head); err != nil {
+		return err
+	}
+	m.head = head
+	return s.startPipelines(m)
+}
+
+func (s *Server) merge(m *mergeRequest) error {
+	if m.mergeStatus() != "mergeable" {
+		return refusal{http.StatusMethodNotAllowed, "405 Method Not Allowed: " + m.mergeStatus()}
+	}
+	commit, err := s.repo.merge(m.target, m.head)
+	if err != nil {
+		return refusal{http.StatusUnprocessableEntity, "Branch cannot be merged: " + err.Error()}
+	}
+	if err := s.repo.setRef(branchRef(m.target), commit); err != nil {
+		return err
+	}
+	m.state, m.mergeCommit = Merged, commit
+	return nil
+}
+
+func (s *Server) getMergeRequest(r request) (reply, error) {
+	fields := s.mrJSON(r.mr)
+	fields["head_pipeline"] = nil
+	if p := r.mr.headPipeline(); p != nil {
+		fields["head_pipeline"] = p.json()
+	}
+	return reply{body: fields}, nil
+}
+
+func (s *Server) listMergeRequests(r request) (reply, error) {
+	var rows []object
+	for _, m := range slices.Backward(s.mrs) {
+		if slices.Contains([]State{"", "all", m.state}, State(r.URL.Query().Get("state"))) {
+			rows = append(rows, s.mrJSON(m))
+		}
+	}
+	return s.page(r, rows), nil
+}
+
+// getApprovals answers as Community Edition does, with no approvals_left.
+func (s *Server) getApprovals(r request) (reply, error) {
+	by := []object{}
+	for _, user := range r.mr.approvers {
+		by = append(by, object{"user": s.userJSON(user)})
+	}
+	return reply{body: object{"approved": len(by) > 0, "approved_by": by}}, nil
+}
+
+func (s *Server) putMerge(r request) (reply, error) {
+	if r.body.SHA != "" && protocol.Commit(r.body.SHA) != r.mr.head {
+		return reply{}, refusal{http.StatusConflict, "SHA does not match HEAD of source branch"}
+	}
+	if err := s.merge(r.mr); err != nil {
+		return reply{}, err
+	}
+	r.mr.updated = s.now()
+	s.sendLater(s.mrHook(r.mr, edit{action: "merge", by: Bot}))
+	return reply{body: s.mrJSON(r.mr)}, nil
+}

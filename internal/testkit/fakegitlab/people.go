@@ -1,0 +1,238 @@
+package fakegitlab
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/terraweft/weft/protocol"
+)
+
+// MR is a merge request as people work on it. Each action returns once its
+// webhook is answered. A [*DeliveryError] means that the action itself took effect.
+type MR struct {
+	Number int
+
+	server *Server
+	stored *mergeRequest
+	quiet  bool
+}
+
+// OpenOptions describe a new merge request.
+type OpenOptions struct {
+	Author User   // Author if empty
+	Target string // DefaultBranch if empty
+	Labels []string
+	Draft  bool
+	Fork   bool // the branch moves to a private fork; only the merge request's ref is left
+	Quiet  bool // the opening sends no webhook
+}
+
+// Open opens a merge request for a branch made with [Server.Commit].
+func (s *Server) Open(branch string, options OpenOptions) (*MR, error) {
+	m, hook, err := s.open(branch, options)
+	if err != nil {
+		return nil, err
+	}
+	mr := &MR{Number: m.number, server: s, stored: m}
+	if options.Quiet {
+		return mr, nil
+	}
+	return mr, s.send(hook)
+}
+
+func (s *Server) open(branch string, options OpenOptions) (*mergeRequest, *webhook, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	head, err := s.repo.resolve(branchRef(branch))
+	if err != nil {
+		return nil, nil, err
+	}
+	now := s.now()
+	m := &mergeRequest{
+		id: s.nextID(), number: len(s.mrs) + 1, title: branch, author: cmp.Or(options.Author, Author), state: Opened,
+		fork: options.Fork, source: branch, target: cmp.Or(options.Target, DefaultBranch),
+		labels: slices.Clone(options.Labels), created: now, updated: now,
+	}
+	if options.Draft {
+		m.title = "Draft: " + m.title
+	}
+	if err := s.setHead(m, head); err != nil {
+		return nil, nil, err
+	}
+	if m.fork {
+		if _, err := s.repo.git(nil, "update-ref", "-d", branchRef(branch)); err != nil {
+			return nil, nil, err
+		}
+	}
+	s.mrs = append(s.mrs, m)
+	s.lastHook = s.mrHook(m, edit{action: "open"})
+	return m, s.lastHook, nil
+}
+
+// Quiet is the same merge request, with actions whose webhooks are lost.
+// [Server.Resend] delivers the last of them.
+func (mr *MR) Quiet() *MR {
+	quiet := *mr
+	quiet.quiet = true
+	return &quiet
+}
+
+// ID is the merge request's name in Weft.
+func (mr *MR) ID() protocol.MR {
+	return protocol.MR{Repo: protocol.Repo{Forge: protocol.GitLab, Path: Project}, Number: mr.Number}
+}
+
+// Head is the newest commit.
+func (mr *MR) Head() protocol.Commit {
+	mr.server.mu.Lock()
+	defer mr.server.mu.Unlock()
+	return mr.stored.head
+}
+
+// State tells whether the merge request is open, closed or merged.
+func (mr *MR) State() State {
+	mr.server.mu.Lock()
+	defer mr.server.mu.Unlock()
+	return mr.stored.state
+}
+
+// Push adds a commit.
+func (mr *MR) Push(change Change) error {
+	return mr.edit(func(m *mergeRequest) (edit, error) {
+		ref, old := branchRef(m.source), m.head
+		if m.fork {
+			ref = m.ref("head")
+		}
+		head, err := mr.server.repo.commit(ref, change)
+		if err != nil {
+			return edit{}, err
+		}
+		mr.server.addNote(m, m.author, "added 1 commit").system = true
+		return edit{action: "update", oldrev: old}, mr.server.setHead(m, head)
+	})
+}
+
+// Retarget changes the target branch.
+func (mr *MR) Retarget(branch string) error {
+	return mr.edit(func(m *mergeRequest) (edit, error) {
+		if _, err := mr.server.repo.resolve(branchRef(branch)); err != nil {
+			return edit{}, err
+		}
+		changes := object{"target_branch": changed(m.target, branch)}
+		m.target = branch
+		return edit{action: "update", changes: changes}, nil
+	})
+}
+
+// SetTitle edits the title. One that starts with "Draft:" makes a draft.
+func (mr *MR) SetTitle(title string) error {
+	return mr.edit(func(m *mergeRequest) (edit, error) { return m.retitle(title), nil })
+}
+
+// MarkReady ends the draft.
+func (mr *MR) MarkReady() error {
+	return mr.edit(func(m *mergeRequest) (edit, error) {
+		return m.retitle(draftPrefix.ReplaceAllString(m.title, "")), nil
+	})
+}
+
+func (m *mergeRequest) retitle(title string) edit {
+	changes, wasDraft := object{"title": changed(m.title, title)}, m.draft()
+	m.title = title
+	if m.draft() != wasDraft {
+		changes["draft"] = changed(wasDraft, m.draft())
+	}
+	return edit{action: "update", changes: changes}
+}
+
+// Close closes without merging.
+func (mr *MR) Close() error { return mr.move("close", Opened, Closed) }
+
+// Reopen undoes Close.
+func (mr *MR) Reopen() error { return mr.move("reopen", Closed, Opened) }
+
+func (mr *MR) move(action string, from, to State) error {
+	return mr.edit(func(m *mergeRequest) (edit, error) {
+		if m.state != from {
+			return edit{}, fmt.Errorf("cannot %s !%d: it is %s", action, m.number, m.state)
+		}
+		m.state = to
+		return edit{action: action}, nil
+	})
+}
+
+// Merge adds a merge commit to the target branch. A draft or a conflict is an error.
+func (mr *MR) Merge() error {
+	return mr.edit(func(m *mergeRequest) (edit, error) { return edit{action: "merge"}, mr.server.merge(m) })
+}
+
+// Approve adds a user's approval, which later pushes keep.
+func (mr *MR) Approve(user User) error {
+	return mr.edit(func(m *mergeRequest) (edit, error) {
+		if !slices.Contains(m.approvers, user) {
+			m.approvers = append(m.approvers, user)
+		}
+		return edit{action: "approved", by: user}, nil
+	})
+}
+
+// Comment writes a note and returns its id.
+func (mr *MR) Comment(user User, text string) (int64, error) {
+	var id int64
+	err := mr.act(func(m *mergeRequest) (*webhook, error) {
+		body, err := noteBody(text)
+		if err != nil {
+			return nil, err
+		}
+		note := mr.server.addNote(m, user, body)
+		id = note.ID
+		return mr.server.noteHook(m, note, "create"), nil
+	})
+	return id, err
+}
+
+// EditComment replaces the text of anyone's note.
+func (mr *MR) EditComment(id int64, text string) error {
+	return mr.act(func(m *mergeRequest) (*webhook, error) {
+		note, err := mr.server.editNote(m, id, text)
+		if err != nil {
+			return nil, err
+		}
+		return mr.server.noteHook(m, note, "update"), nil
+	})
+}
+
+// DeleteComment removes anyone's note. GitLab sends no webhook for that.
+func (mr *MR) DeleteComment(id int64) error {
+	mr.server.mu.Lock()
+	defer mr.server.mu.Unlock()
+	note, err := mr.stored.note(id)
+	mr.stored.notes = slices.DeleteFunc(mr.stored.notes, func(n *Note) bool { return n == note })
+	return err
+}
+
+func (mr *MR) edit(do func(*mergeRequest) (edit, error)) error {
+	return mr.act(func(m *mergeRequest) (*webhook, error) {
+		done, err := do(m)
+		if err != nil {
+			return nil, err
+		}
+		m.updated = mr.server.now()
+		return mr.server.mrHook(m, done), nil
+	})
+}
+
+// act sends the webhook after releasing the mutex, since its receiver may call the API.
+func (mr *MR) act(do func(*mergeRequest) (*webhook, error)) error {
+	mr.server.mu.Lock()
+	hook, err := do(mr.stored)
+	if err == nil {
+		mr.server.lastHook = hook
+	}
+	mr.server.mu.Unlock()
+	if err != nil || mr.quiet {
+		return err
+	}
+	return mr.server.send(hook)
+}

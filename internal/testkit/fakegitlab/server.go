@@ -1,0 +1,111 @@
+// Package fakegitlab is a GitLab stand-in on loopback: one project, real git
+// over HTTP, webhooks, and the REST calls of a merge request bot. It keeps the
+// rules that bots trip over: paged lists, inherited members, status
+// transitions, two pipelines for one commit, and quick actions in notes.
+//
+// Callers play the people through [Server.Commit], [Server.Open] and the
+// methods of [MR]. Everything is safe for concurrent use.
+package fakegitlab
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"path"
+	"strings"
+	"sync"
+	"time"
+)
+
+// The project and its credentials.
+const (
+	Project       = "org/platform/infra"
+	DefaultBranch = "main"
+	Token         = "glpat-stand-in-api" // the bot's; good for the API and for git
+	ReadToken     = "gldt-stand-in-read" // good for git alone
+
+	plainSecret   = "stand-in-webhook-secret"
+	signingKey    = "the stand-in signs with this key"
+	projectID     = 42
+	forkProjectID = 43
+)
+
+// Options are the settings of a server. The zero value is GitLab at the root of
+// its host, with a secret token, and a branch and a merge request pipeline per push.
+type Options struct {
+	Prefix    string // the URL path that GitLab sits under, such as /tools/gitlab
+	Signed    bool   // sign webhooks instead of sending the secret
+	Pipelines Pipelines
+}
+
+// Server is a running stand-in.
+type Server struct {
+	URL           string // with the prefix, as --gitlab-hostname takes it
+	CloneURL      string
+	WebhookSecret string
+
+	options Options
+	http    *http.Server
+	repo    repository
+
+	mu           sync.Mutex
+	lastID       int64
+	lastTime     time.Time
+	mrs          []*mergeRequest
+	pipelines    []*pipeline
+	members      map[string]map[User]Access // by the path of a group or the project
+	users        []User
+	hookURL      string
+	lastHook     *webhook
+	fault        func(Call) Fault
+	calls        []Call
+	quickActions []string
+}
+
+// Start serves a project whose default branch has one empty commit. The
+// repository is kept under dir.
+func Start(dir string, options Options) (*Server, error) {
+	repo, err := initRepository(dir)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("starting the GitLab stand-in: %w", err)
+	}
+	prefix := strings.TrimSuffix(path.Join("/", options.Prefix), "/")
+	s := &Server{URL: "http://" + listener.Addr().String() + prefix, options: options, repo: repo, lastID: 1000}
+	s.CloneURL = s.webURL() + ".git"
+	s.WebhookSecret = webhookSecret(options.Signed)
+	s.addDefaultMembers()
+
+	mux := http.NewServeMux()
+	mux.Handle(prefix+"/api/v4/", http.StripPrefix(prefix+"/api/v4", s.api()))
+	mux.Handle(prefix+"/"+Project+".git/", http.StripPrefix(prefix, http.HandlerFunc(repo.serve)))
+	s.http = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
+	go func() { _ = s.http.Serve(listener) }() // ends with Close
+	return s, nil
+}
+
+// Close stops the server and drops its connections.
+func (s *Server) Close() error { return s.http.Close() }
+
+func (s *Server) webURL() string { return s.URL + "/" + Project }
+
+func (s *Server) nextID() int64 {
+	s.lastID++
+	return s.lastID
+}
+
+// now has GitLab's precision, and never gives the same time twice, so that the
+// order of two actions shows in their times however fast a test is.
+func (s *Server) now() time.Time {
+	now := time.Now().UTC().Truncate(time.Millisecond)
+	if !now.After(s.lastTime) {
+		now = s.lastTime.Add(time.Millisecond)
+	}
+	s.lastTime = now
+	return now
+}
+
+func stamp(t time.Time) string { return t.Format("2006-01-02T15:04:05.000Z") }
