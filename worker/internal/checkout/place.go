@@ -1,0 +1,104 @@
+package checkout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/terraweft/weft/protocol"
+)
+
+// Place is a folder that belongs to one job until Release.
+type Place struct {
+	// Dir is absolute and starts out empty. It is meant to be the root of the checkout.
+	Dir  string
+	lock *fileLock
+}
+
+// Reserve takes the project's folder under workRoot, waiting while another job
+// on this host has it. The path is the same on every worker, since a plan may
+// hold absolute paths. The zero Project gets any free folder, at once.
+func Reserve(ctx context.Context, workRoot string, repo protocol.Repo, project protocol.Project) (*Place, error) {
+	workRoot, err := filepath.Abs(workRoot)
+	if err != nil {
+		return nil, err
+	}
+	place, err := take(ctx, filepath.Join(workRoot, repoFolder(repo)), project)
+	if err != nil {
+		return nil, fmt.Errorf("reserve a work folder: %w", err)
+	}
+	if err := makeEmpty(place.Dir); err != nil {
+		place.lock.unlock()
+		return nil, fmt.Errorf("clear the work folder: %w", err)
+	}
+	return place, nil
+}
+
+func take(ctx context.Context, parent string, project protocol.Project) (*Place, error) {
+	if project != (protocol.Project{}) {
+		dir := filepath.Join(parent, folderName(project.String(), project.Key()))
+		held, err := lock(ctx, dir+".lock")
+		return &Place{Dir: dir, lock: held}, err
+	}
+	for n := 0; ; n++ {
+		dir := filepath.Join(parent, fmt.Sprintf("discover.%d", n))
+		if held, err := tryLock(dir + ".lock"); !errors.Is(err, errLocked) {
+			return &Place{Dir: dir, lock: held}, err
+		}
+	}
+}
+
+// Release removes the folder and lets the next job in. What cannot be removed
+// is left for the next Reserve to clear or report. A second call does nothing.
+func (p *Place) Release() {
+	if p.lock == nil {
+		return
+	}
+	_ = removeAll(p.Dir)
+	p.lock.unlock()
+	p.lock = nil
+}
+
+const (
+	maxLabel   = 40
+	hashDigits = 20
+)
+
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
+
+// folderName is a label for people, then a hash that tells keys apart.
+// Pending plans hold these names, so they must never change.
+func folderName(label, key string) string {
+	label = unsafeInName.ReplaceAllString(label, "-")
+	name := label[max(0, len(label)-maxLabel):]
+	return strings.TrimLeft(strings.TrimRight(name, "-")+"-"+string(protocol.DigestOf([]byte(key))[:hashDigits]), "-")
+}
+
+func repoFolder(repo protocol.Repo) string { return folderName(repo.Path, repo.Key()) }
+
+func makeEmpty(dir string) error {
+	if err := removeAll(dir); err != nil {
+		return err
+	}
+	return os.MkdirAll(dir, 0o700)
+}
+
+// removeAll also removes folders that a job made read-only.
+func removeAll(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	// Whatever fails here shows in the second removal.
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
