@@ -16,6 +16,8 @@ type MR struct {
 	Ticket  time.Time       `json:"ticket,omitzero"`
 	Handled []forge.EventID `json:"handled,omitempty"` // the latest, to tell a repeat
 	LastRun int             `json:"last_run"`          // the Seq of its latest run
+	// Covered means that a plan of everything has been asked for at the live head and target branch.
+	Covered bool `json:"covered,omitempty"`
 	// Searched is the latest look at which projects it affects. It is nil until a plan is asked for.
 	Searched *Searched `json:"searched,omitempty"`
 	// Revision rises whenever something that people see may have changed.
@@ -30,7 +32,7 @@ type Searched struct {
 	Head   protocol.Commit `json:"head"`
 	Target protocol.Commit `json:"target,omitempty"`
 	// Reason is set if the list is not that of the live head: ReasonDiscovering,
-	// ReasonDiscoveryFailed, ReasonPushed, ReasonCancelled, ReasonUnlocked or ReasonClosed.
+	// ReasonDiscoveryFailed, ReasonWorkerLost, ReasonPushed, ReasonCancelled, ReasonUnlocked or ReasonClosed.
 	Reason  Reason             `json:"reason,omitempty"`
 	Error   string             `json:"error,omitempty"`   // with ReasonDiscoveryFailed; plain text
 	Attempt protocol.AttemptID `json:"attempt,omitempty"` // has the log
@@ -67,6 +69,8 @@ type Run struct {
 	Error   string           `json:"error,omitempty"`   // plain text
 	Mistake *command.Mistake `json:"mistake,omitempty"` // with ReasonMistake
 	Tally   Tally            `json:"tally,omitzero"`
+	// Spared are projects that were cancelled or unlocked before the run had found them.
+	Spared []protocol.Selector `json:"spared,omitempty"`
 
 	Reply     Note      `json:"reply,omitzero"`
 	Answered  bool      `json:"answered,omitempty"` // Reply is up to date, or none is due
@@ -177,6 +181,8 @@ type Plan struct {
 
 	ApplyJob     protocol.JobID     `json:"apply_job,omitempty"`
 	ApplyAttempt protocol.AttemptID `json:"apply_attempt,omitempty"` // has the apply's log
+	// Again means that a new plan was called for during the apply, and follows its end.
+	Again bool `json:"again,omitempty"`
 }
 
 // PlanState is where a project stands.
@@ -223,6 +229,8 @@ const (
 	ReasonNotShown   Reason = "not_shown"   // the plan was published after the apply comment was written
 	ReasonStale      Reason = "stale"       // the project's inputs differ at the live head and target
 	ReasonSpent      Reason = "spent"       // an apply of this plan has started before
+	ReasonApplying   Reason = "applying"    // an earlier command's apply is under way
+	ReasonNotStarted Reason = "not_started" // with PlanReady: its last apply failed before the start, so it is not spent
 	ReasonInDoubt    Reason = "in_doubt"    // an earlier apply's outcome is unknown, so it needs an unlock
 	ReasonWorkerLost Reason = "worker_lost" // every worker that took the job fell silent
 )

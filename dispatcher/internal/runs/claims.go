@@ -1,0 +1,214 @@
+package runs
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/terraweft/weft/protocol"
+)
+
+// maxLost is how many workers may fall silent over one job before it fails.
+const maxLost = 3
+
+// Ticket identifies a worker's hold on a job.
+type Ticket struct {
+	protocol.Caller
+	Job     protocol.JobID
+	Attempt protocol.AttemptID
+}
+
+// Grant is what a worker may know and reach while it holds a job.
+type Grant struct {
+	Spec protocol.Spec
+	// Reads maps the artifacts of earlier jobs that it needs to their makers.
+	Reads map[protocol.Artifact]protocol.AttemptID
+}
+
+// Claim gives a queued job to a worker. Delivery is not ownership: this is.
+func (m *Machine) Claim(t Ticket) (Grant, protocol.Verdict) {
+	if j := m.jobs[t.Job]; j != nil && j.State == JobQueued && j.Pool == t.Pool {
+		j.Attempt, j.Worker, j.ClaimedAt = t.Attempt, t.Worker, m.world.Now()
+		m.move(j, JobClaimed)
+		if plan := j.plan(); plan != nil {
+			if j.Kind == protocol.JobPlan {
+				plan.Attempt = t.Attempt
+			} else {
+				plan.ApplyAttempt = t.Attempt
+			}
+			m.save(plan)
+		}
+	}
+	return m.Renew(t)
+}
+
+// Renew keeps a claim alive.
+func (m *Machine) Renew(t Ticket) (Grant, protocol.Verdict) {
+	j, verdict := m.held(t)
+	if j == nil {
+		return Grant{}, verdict
+	}
+	if j.State != JobUnknown {
+		m.silence[j] = 0
+	}
+	return j.grant(), protocol.VerdictOK
+}
+
+// held returns the job if the ticket is good for it, or else the verdict. The
+// worker of an apply that was given up as lost still holds it: it may yet tell the outcome.
+func (m *Machine) held(t Ticket) (*job, protocol.Verdict) {
+	switch j := m.jobs[t.Job]; {
+	case j == nil || j.Pool != t.Pool:
+		return nil, protocol.VerdictGone
+	case j.Attempt == t.Attempt && (j.State == JobClaimed || j.State == JobStarted || j.State == JobUnknown):
+		return j, protocol.VerdictOK
+	case j.State.Over():
+		return nil, protocol.VerdictGone
+	}
+	return nil, protocol.VerdictTaken
+}
+
+func (j *job) grant() Grant {
+	grant := Grant{Spec: protocol.Spec{Job: j.ID, Kind: j.Kind, Run: j.Run, MR: j.MR, Source: j.run.Source, Project: j.Project}}
+	switch plan := j.plan(); {
+	case j.Kind == protocol.JobDiscover:
+		grant.Spec.Search = j.run.search()
+	case plan == nil:
+	case j.Kind == protocol.JobPlan:
+		grant.Spec.ExtraArgs = plan.ExtraArgs
+	default:
+		// An apply sees the very files that its plan saw.
+		grant.Spec.Source.Head, grant.Spec.Source.Target = plan.Head, plan.Target
+		grant.Spec.ExtraArgs, grant.Spec.Bundle = j.run.Command.ExtraArgs, plan.Result.Bundle
+		grant.Reads = map[protocol.Artifact]protocol.AttemptID{protocol.ArtifactBundle: plan.Attempt}
+	}
+	return grant
+}
+
+// Start spends an apply's plan, unless the merge request as last seen has moved
+// or ended, or the job has been stopped or has lost its lock.
+func (m *Machine) Start(t Ticket, seen Sighting) protocol.Verdict {
+	if m.mrs[seen.MR] != nil {
+		m.observe(seen)
+	}
+	j, verdict := m.held(t)
+	switch {
+	case j == nil:
+		return verdict
+	case j.Kind != protocol.JobApply || j.State == JobUnknown:
+		return protocol.VerdictGone
+	case j.State == JobStarted:
+		m.silence[j] = 0
+		return protocol.VerdictOK
+	}
+	plan := j.plan()
+	if plan == nil || !m.holds(plan) {
+		m.skip(j, ReasonUnlocked)
+		return protocol.VerdictGone
+	}
+	m.move(j, JobStarted)
+	m.locks.MarkApplied(lockID(plan))
+	return protocol.VerdictOK
+}
+
+// Spent ends an apply whose bundle turned out to have a marker from another attempt.
+func (m *Machine) Spent(t Ticket) {
+	if j, _ := m.held(t); j != nil {
+		j.Reason = ReasonSpent
+		m.conclude(j, protocol.Result{Outcome: protocol.Failed})
+	}
+}
+
+// Finish stores a job's result. A discover job that succeeded comes with what it found.
+func (m *Machine) Finish(t Ticket, result protocol.Result, found protocol.Discovery) protocol.Verdict {
+	j, verdict := m.held(t)
+	switch {
+	case j == nil:
+		return verdict
+	case result.Outcome == protocol.HandedBack && j.State == JobClaimed:
+		m.requeue(j)
+	case j.Kind == protocol.JobDiscover && result.Outcome == protocol.Succeeded:
+		j.Result = result
+		m.move(j, JobSucceeded)
+		m.admit(j.run, found)
+	default:
+		m.conclude(j, result)
+	}
+	return protocol.VerdictOK
+}
+
+// conclude ends a job with a result, and draws the consequences for its run or plan.
+func (m *Machine) conclude(j *job, result protocol.Result) {
+	plan, was := j.plan(), j.State
+	succeeded := result.Outcome == protocol.Succeeded && (j.Kind != protocol.JobApply || was != JobClaimed)
+	j.Result = result
+	if succeeded {
+		m.move(j, JobSucceeded)
+	} else {
+		m.move(j, JobFailed)
+	}
+	if was == JobUnknown {
+		j.run.Answered = false
+		m.save(&j.run.Run)
+		m.touch(j.run.mr, Milestone)
+	}
+	switch {
+	case j.Kind == protocol.JobDiscover:
+		m.failDiscovery(j)
+	case plan == nil:
+	case j.Kind == protocol.JobPlan:
+		plan.Result, j.Result.Excerpt = result, ""
+		m.setPlan(plan, plannedState(succeeded, result), j.Reason)
+	case was == JobClaimed:
+		m.setPlan(plan, PlanReady, ReasonNotStarted)
+	default:
+		m.applied(plan, succeeded)
+	}
+}
+
+func plannedState(succeeded bool, result protocol.Result) PlanState {
+	switch {
+	case !succeeded:
+		return PlanFailed
+	case result.Changes:
+		return PlanReady
+	}
+	return PlanEmpty
+}
+
+func (m *Machine) applied(plan *Plan, succeeded bool) {
+	switch {
+	case plan.Again && m.mrs[plan.MR].isOpen():
+		m.setPlan(plan, PlanDue, "")
+	case succeeded:
+		m.setPlan(plan, PlanApplied, "")
+	default:
+		m.setPlan(plan, PlanApplyFailed, "")
+	}
+	plan.Again = false
+}
+
+// Tick lets time pass for the claims. Give it only time in which workers could
+// have reached the leader, so that an outage of Weft's own costs no job.
+func (m *Machine) Tick(elapsed time.Duration) {
+	for j := range m.silence {
+		m.silence[j] += elapsed
+	}
+	lost := slices.DeleteFunc(slices.Collect(maps.Keys(m.silence)), func(j *job) bool { return m.silence[j] < protocol.ClaimTTL })
+	slices.SortFunc(lost, func(a, b *job) int { return cmp.Compare(a.ID, b.ID) })
+	for _, j := range lost {
+		j.Lost++
+		switch {
+		case j.State == JobStarted:
+			m.setPlan(j.plan(), PlanUnknown, "")
+			m.move(j, JobUnknown)
+			m.touch(j.run.mr, Milestone)
+		case j.Lost < maxLost:
+			m.requeue(j)
+		default:
+			j.Reason = ReasonWorkerLost
+			m.conclude(j, protocol.Result{Outcome: protocol.Failed})
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package runs
+
+import (
+	"slices"
+	"time"
+
+	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/protocol"
+)
+
+// maxHandled is how many of a merge request's events are remembered. A repeat
+// of an older one can at worst plan again: an apply covers no later plan.
+const maxHandled = 200
+
+// Sighting is a merge request as the forge had it at one moment.
+type Sighting struct {
+	MR     protocol.MR
+	Live   forge.MergeRequest
+	ReadAt time.Time // by the leader's clock, taken before the forge was asked
+}
+
+// Event is a webhook together with what the forge said when it was handled.
+type Event struct {
+	Sighting
+	ID      forge.EventID
+	Kind    forge.EventKind
+	Trigger Trigger
+
+	// The rest is for a comment.
+	Command command.Command
+	Refusal Reason // set if the command must not run
+	Error   string
+	Mistake *command.Mistake
+}
+
+// Handled reports whether the event has been acted on.
+func (m *Machine) Handled(id protocol.MR, event forge.EventID) bool {
+	mr := m.mrs[id]
+	return mr != nil && slices.Contains(mr.Handled, event)
+}
+
+// Handle acts on an event, once. It goes by the live merge request, so a late
+// event never brings back an old commit or a closed merge request.
+func (m *Machine) Handle(event Event) {
+	unknownAndEnded := m.mrs[event.MR] == nil && event.Live.State != forge.Open
+	if m.Handled(event.MR, event.ID) || unknownAndEnded && event.Kind != forge.EventCommented {
+		return
+	}
+	mr := m.observe(event.Sighting)
+	mr.Handled = append(mr.Handled[max(0, len(mr.Handled)+1-maxHandled):], event.ID)
+	m.save(&mr.MR)
+	if event.Kind == forge.EventCommented {
+		m.command(mr, event)
+	} else {
+		m.autoplan(mr, event)
+	}
+}
+
+// observe brings a merge request's record up to date, and stops what the change has made pointless.
+func (m *Machine) observe(seen Sighting) *mr {
+	record := m.mrs[seen.MR]
+	if record == nil {
+		record = &mr{MR: MR{ID: seen.MR, Live: seen.Live}, plans: map[protocol.Project]*Plan{}, viewed: true}
+		m.mrs[seen.MR] = record
+	}
+	if seen.ReadAt.Before(record.readAt) {
+		return record
+	}
+	before := record.Live
+	record.Live, record.readAt = seen.Live, seen.ReadAt
+	m.save(&record.MR)
+	switch {
+	case !record.isOpen() && record.EndedAt.IsZero():
+		m.end(record)
+	case record.isOpen() && (before.Head != seen.Live.Head || before.TargetBranch != seen.Live.TargetBranch):
+		m.stopAll(record, ReasonPushed)
+	}
+	if record.isOpen() {
+		record.EndedAt = time.Time{}
+	}
+	return record
+}
+
+// stopAll cuts every run short, and marks the list of plans as out of date.
+func (m *Machine) stopAll(mr *mr, reason Reason) {
+	for _, run := range mr.activeRuns() {
+		m.cut(run, reason)
+	}
+	mr.Covered = false
+	if mr.Searched != nil {
+		mr.Searched.Reason = reason
+	}
+	m.touch(mr, Milestone)
+}
+
+// end frees what a closed or merged merge request held, but for applies that are not known to be over.
+func (m *Machine) end(mr *mr) {
+	mr.EndedAt, mr.Ticket = m.world.Now(), time.Time{}
+	m.stopAll(mr, ReasonClosed)
+	applied := false
+	for _, plan := range mr.sortedPlans() {
+		applied = applied || m.hasApplied(plan)
+		m.discard(plan, ReasonClosed)
+	}
+	if applied && mr.Live.State == forge.Merged {
+		m.rediscoverBehind(mr)
+	}
+}
+
+// rediscoverBehind starts again the discoveries that may have pinned the target
+// just before a merge. They would find its locks free, and plan to undo it.
+func (m *Machine) rediscoverBehind(merged *mr) {
+	for _, other := range m.sortedMRs() {
+		if other.ID.Repo != merged.ID.Repo || other.Live.TargetBranch != merged.Live.TargetBranch {
+			continue
+		}
+		for _, run := range other.activeRuns() {
+			if run.State == RunDiscovering && run.jobs[0].State == JobClaimed {
+				m.requeue(run.jobs[0])
+			}
+		}
+	}
+}
+
+func (m *Machine) autoplan(mr *mr, event Event) {
+	if !mr.isOpen() || m.config.DisableAutoplan || mr.Live.Draft && !m.config.AllowDrafts || event.Kind == forge.EventEnded && mr.Covered {
+		return
+	}
+	plan := command.Command{Verb: command.Plan}
+	switch {
+	case mr.Live.Fork && !m.config.AllowForks:
+		if event.Kind == forge.EventOpened {
+			m.cut(m.newRun(mr, plan, event.Trigger), ReasonFork)
+		}
+	case !mr.Covered || event.Kind == forge.EventReopened:
+		m.askForPlans(m.newRun(mr, plan, event.Trigger))
+	}
+}

@@ -1,0 +1,91 @@
+// Package runs is the state machine of merge requests, runs, jobs and plans.
+// It does no I/O. The leader feeds it what happened, one thing at a time, then
+// stores what Flush returns as one transaction, and only then acts on it.
+package runs
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/locks"
+	"github.com/terraweft/weft/protocol"
+)
+
+// Config is the part of the server's settings that decides what runs.
+type Config struct {
+	AllowForks      bool
+	AllowDrafts     bool
+	DisableAutoplan bool
+	Strategy        protocol.Strategy
+}
+
+// World is where the machine gets what it cannot know.
+type World struct {
+	Now      func() time.Time
+	NewID    func() string // random, and fit for a key
+	NewTrace func() string // the traceparent for a run that no webhook set off
+}
+
+// Machine holds all state of a dispatcher's leader. It is not safe for concurrent use.
+type Machine struct {
+	config Config
+	world  World
+
+	mrs   map[protocol.MR]*mr
+	jobs  map[protocol.JobID]*job
+	locks *locks.Table
+	// silence is how long each claim has gone without a renewal. It is not
+	// stored: a new leader gives every worker the full time to call.
+	silence map[*job]time.Duration
+
+	pending pending
+}
+
+type mr struct {
+	MR
+	runs   []*run // oldest first
+	plans  map[protocol.Project]*Plan
+	due    int       // plans in PlanDue
+	readAt time.Time // when Live was asked for
+	viewed bool      // Revision may have been seen, so the next change needs a new one
+}
+
+type run struct {
+	Run
+	mr     *mr
+	jobs   []*job // in order of Seq
+	held   []*job // some may have been skipped since
+	open   int    // jobs that are not over
+	queued int
+}
+
+type job struct {
+	Job
+	run *run
+}
+
+func (m *mr) isOpen() bool { return m.Live.State == forge.Open }
+
+func (m *mr) activeRuns() []*run {
+	return slices.DeleteFunc(slices.Clone(m.runs), func(r *run) bool { return r.State == RunDone })
+}
+
+// sortedPlans gives loops a fixed order, so that a history can be replayed.
+func (m *mr) sortedPlans() []*Plan {
+	return slices.SortedFunc(maps.Values(m.plans), func(a, b *Plan) int { return compareProjects(a.Project, b.Project) })
+}
+
+func compareProjects(a, b protocol.Project) int {
+	return cmp.Or(strings.Compare(a.Dir, b.Dir), strings.Compare(a.Workspace, b.Workspace), strings.Compare(a.Name, b.Name))
+}
+
+func compareMRs(a, b *mr) int {
+	return cmp.Or(strings.Compare(a.ID.Repo.Key(), b.ID.Repo.Key()), cmp.Compare(a.ID.Number, b.ID.Number))
+}
+
+// InProgress counts the jobs that workers hold.
+func (m *Machine) InProgress() int { return len(m.silence) }

@@ -1,0 +1,129 @@
+package runs
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/protocol"
+)
+
+const (
+	// window is how many jobs of one run wait on the queue. The rest are held,
+	// so that large runs take turns.
+	window = 16
+	// smallRun is the most jobs that a run may have and still overtake large ones.
+	smallRun = 10
+)
+
+func (m *Machine) newRun(mr *mr, cmd command.Command, trigger Trigger) *run {
+	mr.LastRun++
+	r := &run{mr: mr, Run: Run{
+		ID: protocol.RunID(m.world.NewID()), MR: mr.ID, Seq: mr.LastRun, Command: cmd, Trigger: trigger,
+		State: RunWaiting, CreatedAt: m.world.Now(),
+		Source: protocol.Source{
+			CloneURL: mr.Live.CloneURL, HeadRef: mr.Live.HeadRef, Head: mr.Live.Head,
+			TargetBranch: mr.Live.TargetBranch, Strategy: m.config.Strategy,
+		},
+	}}
+	mr.runs = append(mr.runs, r)
+	m.save(&mr.MR)
+	m.save(&r.Run)
+	m.touch(mr, r.urgency())
+	return r
+}
+
+// urgency keeps a merge request whose locks come free one by one from being shown after each.
+func (r *run) urgency() Urgency {
+	if r.Trigger.Kind == TriggerTurn && r.mr.due > 0 {
+		return Progress
+	}
+	return Milestone
+}
+
+// cut stops a run. Applies that have started go on, and the run ends with them.
+func (m *Machine) cut(run *run, reason Reason) {
+	run.Reason = reason
+	m.save(&run.Run)
+	for _, job := range run.jobs {
+		if !job.State.Over() && job.State != JobStarted {
+			m.skip(job, reason)
+		}
+	}
+	if searched := run.mr.Searched; searched != nil && searched.Run == run.ID && searched.Reason == ReasonDiscovering {
+		searched.Reason = reason
+		m.save(&run.mr.MR)
+	}
+	if run.open == 0 {
+		m.finishRun(run)
+	}
+}
+
+func (m *Machine) finishRun(run *run) {
+	run.State, run.EndedAt = RunDone, m.world.Now()
+	run.Answered = run.Trigger.Kind != TriggerComment && run.Reason != ReasonFork
+	m.save(&run.Run)
+	m.touch(run.mr, run.urgency())
+}
+
+// settle takes the steps that follow from the state alone, until there is none.
+func (m *Machine) settle() {
+	for len(m.pending.unsettled)+len(m.pending.tangled) > 0 {
+		m.untangle()
+		unsettled := slices.SortedFunc(maps.Keys(m.pending.unsettled), compareMRs)
+		clear(m.pending.unsettled)
+		for _, mr := range unsettled {
+			m.advance(mr)
+		}
+	}
+}
+
+// advance lets a merge request's runs discover one at a time, so that its
+// commands take effect in the order in which they were written.
+func (m *Machine) advance(mr *mr) {
+	discovering := false
+	for _, run := range mr.activeRuns() {
+		if run.State == RunWaiting && !discovering {
+			run.State = RunDiscovering
+			m.save(&run.Run)
+			m.newJob(run, protocol.JobDiscover, protocol.Project{})
+		}
+		discovering = discovering || run.State == RunDiscovering
+		m.release(run)
+		if run.State == RunWorking && run.open == 0 {
+			m.finishRun(run)
+		}
+	}
+	if mr.due > 0 && !discovering {
+		trigger := Trigger{Kind: TriggerTurn, User: mr.Live.Author, Trace: m.world.NewTrace()}
+		m.newRun(mr, command.Command{Verb: command.Plan}, trigger)
+	}
+	m.forgetOldRuns(mr)
+}
+
+// release fills the run's window.
+func (m *Machine) release(run *run) {
+	for run.queued < window && len(run.held) > 0 {
+		next := run.held[0]
+		run.held = run.held[1:]
+		if next.State == JobHeld {
+			m.requeue(next)
+		}
+	}
+}
+
+func (j *job) queued() Queued {
+	lane := protocol.LaneBulk
+	switch {
+	case j.Kind == protocol.JobDiscover || j.Kind == protocol.JobApply:
+		lane = protocol.LaneUrgent
+	case len(j.run.jobs)-1 <= smallRun:
+		lane = protocol.LaneNormal
+	}
+	return Queued{
+		Message: protocol.JobMessage{Job: j.ID, Kind: j.Kind, MR: j.MR, Project: j.Project},
+		Pool:    j.Pool, Lane: lane, Trace: j.run.Trigger.Trace,
+	}
+}
+
+func (m *Machine) sortedMRs() []*mr { return slices.SortedFunc(maps.Values(m.mrs), compareMRs) }
