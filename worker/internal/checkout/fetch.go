@@ -88,7 +88,7 @@ var (
 	}
 	redirected = []string{"returned error: 30"}
 	badNetwork = []string{"unable to access", "RPC failed", "early EOF"}
-	hopeless   = []string{"No space left", "Permission denied", "certificate", "' not allowed", "is blocked"}
+	hopeless   = []string{"No space left", "Permission denied", "certificate problem", "certificate verif", "' not allowed", "is blocked"}
 )
 
 // blamesServer reports a failure that says nothing of the mirror's health.

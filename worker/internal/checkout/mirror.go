@@ -144,7 +144,7 @@ func (m mirror) try(ctx context.Context, source *protocol.Source) (protocol.Comm
 		return commit, nil
 	}
 	commit, err := m.update(ctx, source)
-	if _, failed := errors.AsType[*gitError](err); failed && !blamesServer(err) && m.dropIfDamaged(ctx) {
+	if _, failed := errors.AsType[*gitError](err); failed && !blamesServer(err) && m.dropIfDamaged(ctx, err) {
 		return "", fmt.Errorf("%w: %w", errRebuilt, err)
 	}
 	return commit, err
@@ -206,20 +206,24 @@ func (m mirror) sweep() error {
 	})
 }
 
-// dropIfDamaged removes a mirror that lacks objects, and reports whether it did. It needs the lock.
-func (m mirror) dropIfDamaged(ctx context.Context) bool {
-	_, err := m.git.run(ctx, "fsck", "--connectivity-only", "--no-dangling", "--no-progress")
+// dropIfDamaged removes a damaged mirror, and reports whether it did. It needs the lock.
+func (m mirror) dropIfDamaged(ctx context.Context, symptom error) bool {
+	depth := "--connectivity-only"
+	if says(symptom, "corrupt", "is empty", "inflate") {
+		depth = "--full" // reads every file's content, so it is slow
+	}
+	_, err := m.git.run(ctx, "fsck", depth, "--no-dangling", "--no-progress")
 	exit, judged := errors.AsType[*exec.ExitError](err)
 	return judged && exit.Exited() && removeAll(m.git.dir) == nil
 }
 
 // heal fetches the source again if the mirror was damaged or deleted since it was fetched.
-func (m mirror) heal(ctx context.Context, source protocol.Source) error {
+func (m mirror) heal(ctx context.Context, source protocol.Source, symptom error) error {
 	held, err := lock(ctx, m.git.dir+".lock")
 	if err != nil {
 		return err
 	}
-	m.dropIfDamaged(ctx)
+	m.dropIfDamaged(ctx, symptom)
 	held.unlock()
 	_, _, err = m.obtain(ctx, source)
 	return err

@@ -101,7 +101,7 @@ func (r *Revision) healing(ctx context.Context, work func() error) error {
 	if _, failed := errors.AsType[*gitError](err); !failed {
 		return err
 	}
-	if healErr := r.mirror.heal(ctx, r.source); healErr != nil {
+	if healErr := r.mirror.heal(ctx, r.source, err); healErr != nil {
 		return fmt.Errorf("%s; then fetching again failed: %w", err.Error(), healErr)
 	}
 	return work()
