@@ -1,0 +1,168 @@
+package providers
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+const (
+	maxDocumentBytes = 32 << 20
+	maxRedirects     = 10
+	documentTimeout  = 30 * time.Second // for each try
+	downloadTimeout  = 5 * time.Minute  // for each try
+	maxTries         = 4
+	maxRetryAfter    = 60 // seconds
+)
+
+// client fetches over https, and tries again after a failure that may pass.
+type client struct {
+	transport http.RoundTripper
+	// loopback admits http to this machine. Only a mirror that is itself there may point there.
+	loopback bool
+}
+
+func newClient(loopback bool) *client { return &client{http.DefaultTransport, loopback} }
+
+func plainLoopback(u *url.URL) bool {
+	ip, _ := netip.ParseAddr(u.Hostname())
+	return u.Scheme == "http" && (ip.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost"))
+}
+
+// getJSON returns the URL that answered, to which the document's references are relative.
+func (c *client) getJSON(ctx context.Context, target *url.URL, account string, into any) (*url.URL, error) {
+	body, at, err := c.getDocument(ctx, target, account)
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(body, into); err != nil {
+		return nil, fmt.Errorf("%s is not the expected JSON (%w): check the address, and any login page in front of it", shown(target), err)
+	}
+	return at, nil
+}
+
+func (c *client) getDocument(ctx context.Context, target *url.URL, account string) (body []byte, at *url.URL, err error) {
+	err = c.get(ctx, target, account, documentTimeout, func(resp *http.Response) (err error) {
+		at = resp.Request.URL
+		body, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxDocumentBytes))
+		return err
+	})
+	return body, at, err
+}
+
+func (c *client) downloader(target *url.URL, account string) func(context.Context, *os.File) error {
+	return func(ctx context.Context, file *os.File) error {
+		return c.get(ctx, target, account, downloadTimeout, func(resp *http.Response) error {
+			if resp.ContentLength > maxZipBytes {
+				return &http.MaxBytesError{Limit: maxZipBytes}
+			}
+			size, err := io.Copy(io.NewOffsetWriter(file, 0), http.MaxBytesReader(nil, resp.Body, maxZipBytes))
+			return errors.Join(err, file.Truncate(size))
+		})
+	}
+}
+
+// get sends the token of the host named by account, if there is one, and hands each good answer to
+// read until that succeeds.
+func (c *client) get(ctx context.Context, target *url.URL, account string, timeout time.Duration, read func(*http.Response) error) error {
+	browser := http.Client{Transport: c.transport, Timeout: timeout, CheckRedirect: func(req *http.Request, via []*http.Request) error {
+		if len(via) > maxRedirects {
+			return backoff.Permanent(fmt.Errorf("more than %d redirects", maxRedirects))
+		}
+		if req.URL.Host != target.Host {
+			req.Header.Del("Authorization")
+		}
+		return c.admit(req.URL)
+	}}
+	req := (&http.Request{URL: target, Header: http.Header{"User-Agent": {"Weft"}}}).WithContext(ctx)
+	if token := tokenFor(account); token != "" {
+		req.Header.Set("Authorization", "Bearer "+token)
+	}
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		if err := c.admit(target); err != nil {
+			return struct{}{}, err
+		}
+		return struct{}{}, try(&browser, req, read)
+	}, backoff.WithMaxTries(maxTries))
+	if err != nil {
+		return fmt.Errorf("GET %s: %w", shown(target), err)
+	}
+	return nil
+}
+
+func (c *client) admit(target *url.URL) error {
+	if target.Scheme == "https" || c.loopback && plainLoopback(target) {
+		return nil
+	}
+	return backoff.Permanent(fmt.Errorf("%s is not https: tell whoever runs the source", shown(target)))
+}
+
+func try(browser *http.Client, req *http.Request, read func(*http.Response) error) error {
+	resp, err := browser.Do(req)
+	if err != nil {
+		// The outer error repeats the URL, with its query.
+		return fmt.Errorf("%w; check the worker's network and try again", errors.Unwrap(err))
+	}
+	defer resp.Body.Close()
+	switch code := resp.StatusCode; {
+	case code == http.StatusOK:
+		err := read(resp)
+		if large, ok := errors.AsType[*http.MaxBytesError](err); ok {
+			return backoff.Permanent(fmt.Errorf("the answer is over the limit of %d MiB", large.Limit>>20))
+		}
+		return err
+	case code == http.StatusNotFound:
+		return backoff.Permanent(errAbsent)
+	case code == http.StatusUnauthorized || code == http.StatusForbidden:
+		return backoff.Permanent(fmt.Errorf("status %d: set a valid token in the worker's %s", code, tokenVariable(req.URL.Hostname())))
+	case code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
+		if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
+			return fmt.Errorf("status %d: %w", code, backoff.RetryAfter(min(seconds, maxRetryAfter)))
+		}
+		return fmt.Errorf("status %d: try again later", code)
+	default:
+		return backoff.Permanent(fmt.Errorf("status %d: tell whoever runs the source", code))
+	}
+}
+
+const tokenPrefix = "TF_TOKEN_"
+
+func tokenVariable(host string) string {
+	return tokenPrefix + strings.NewReplacer(".", "_", "-", "__").Replace(host)
+}
+
+// tokenFor finds a host's token under any spelling that Terraform accepts.
+func tokenFor(host string) string {
+	for _, variable := range os.Environ() {
+		name, token, _ := strings.Cut(variable, "=")
+		spelled, ok := strings.CutPrefix(name, tokenPrefix)
+		if ok && host != "" && strings.EqualFold(strings.NewReplacer("__", "-", "_", ".").Replace(spelled), host) {
+			return strings.TrimSpace(token)
+		}
+	}
+	return ""
+}
+
+func resolve(base *url.URL, reference string) (*url.URL, error) {
+	target, err := base.Parse(reference)
+	if err != nil || reference == "" {
+		return nil, fmt.Errorf("%s lacks a valid URL: tell whoever runs the source", shown(base))
+	}
+	return target, nil
+}
+
+// shown leaves out the parts of a URL that may be secret.
+func shown(u *url.URL) string {
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
+}
