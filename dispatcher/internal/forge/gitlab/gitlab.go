@@ -1,0 +1,147 @@
+// Package gitlab is the forge adapter for gitlab.com and self-managed GitLab.
+package gitlab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	api "gitlab.com/gitlab-org/api/client-go/v3"
+
+	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/protocol"
+)
+
+// Config is how to reach GitLab. Every field is required.
+type Config struct {
+	URL           string // a host, which means HTTPS, or a URL; either may have a path
+	User          string // the token's account, in any case, with or without an @
+	Token         string
+	WebhookSecret string // the secret token, or a signing token (whsec_...)
+}
+
+// Forge is one GitLab instance. It is safe for concurrent use.
+type Forge struct {
+	base   *url.URL
+	user   string
+	token  string
+	secret webhookSecret
+	client *api.Client
+	pause  *pause
+}
+
+var _ forge.Forge = (*Forge)(nil)
+
+// New checks the settings, without calling GitLab.
+func New(config Config) (*Forge, error) {
+	f := &Forge{
+		user:  strings.TrimPrefix(strings.TrimSpace(config.User), "@"),
+		token: strings.TrimSpace(config.Token),
+		pause: &pause{},
+	}
+	var urlErr, secretErr error
+	f.base, urlErr = parseBase(config.URL)
+	f.secret, secretErr = parseWebhookSecret(strings.TrimSpace(config.WebhookSecret))
+	err := errors.Join(urlErr, required("--gitlab-user", f.user), required("--gitlab-token", f.token), secretErr)
+	if err != nil {
+		return nil, err
+	}
+	if f.client, err = newClient(f.base, f.token, f.pause); err != nil {
+		return nil, fmt.Errorf("setting up the GitLab client: %w", err)
+	}
+	return f, nil
+}
+
+func required(flag, value string) error {
+	if value == "" {
+		return fmt.Errorf("%s is required", flag)
+	}
+	return nil
+}
+
+// parseBase does not quote a bad value, which may hold a password.
+func parseBase(hostname string) (*url.URL, error) {
+	hostname = strings.TrimSpace(hostname)
+	if !strings.Contains(hostname, "://") {
+		hostname = "https://" + hostname
+	}
+	base, err := url.Parse(hostname)
+	if err != nil || (base.Scheme != "http" && base.Scheme != "https") || base.Hostname() == "" ||
+		base.User != nil || base.RawQuery != "" || base.Fragment != "" {
+		return nil, errors.New("--gitlab-hostname must be a host or an HTTP(S) URL with no login or query, " +
+			"such as gitlab.example.com or https://example.com/gitlab")
+	}
+	base.Path = strings.TrimSuffix(strings.TrimRight(base.Path, "/"), "/api/v4")
+	return base, nil
+}
+
+// Style implements [forge.Forge].
+func (f *Forge) Style() forge.Style { return forge.Style{MaxNoteBytes: maxBodyBytes, MRSigil: "!"} }
+
+func (f *Forge) isBot(username string) bool { return strings.EqualFold(username, f.user) }
+
+var states = map[string]forge.State{
+	"opened": forge.Open,
+	"locked": forge.Open, // while a merge is under way, which may still fail
+	"closed": forge.Closed,
+	"merged": forge.Merged,
+}
+
+// MergeRequest implements [forge.Forge].
+func (f *Forge) MergeRequest(ctx context.Context, mr protocol.MR) (forge.MergeRequest, error) {
+	live, err := f.readMR(ctx, mr)
+	if err != nil {
+		return forge.MergeRequest{}, err
+	}
+	state, known := states[live.State]
+	if !known {
+		return forge.MergeRequest{}, fmt.Errorf("reading %s: GitLab gave the unknown state %q", mr, live.State)
+	}
+	author := orZero(live.Author)
+	return forge.MergeRequest{
+		URL:          live.WebURL,
+		CloneURL:     f.base.JoinPath(mr.Repo.Path + ".git").String(),
+		Author:       forge.User{ID: author.ID, Name: author.Username},
+		State:        state,
+		Draft:        live.Draft,
+		Fork:         isFork(live),
+		SourceBranch: live.SourceBranch,
+		TargetBranch: live.TargetBranch,
+		HeadRef:      mrRef(mr, "head"),
+		Head:         protocol.Commit(live.SHA),
+		Labels:       live.Labels,
+		UpdatedAt:    orZero(live.UpdatedAt),
+	}, nil
+}
+
+func (f *Forge) readMR(ctx context.Context, mr protocol.MR) (api.MergeRequest, error) {
+	live, resp, err := f.client.MergeRequests.GetMergeRequest(mr.Repo.Path, int64(mr.Number), nil, api.WithContext(ctx))
+	return orZero(live), f.check(ctx, "reading "+mr.String(), resp, err)
+}
+
+func isFork(live api.MergeRequest) bool { return live.SourceProjectID != live.TargetProjectID }
+
+func mrRef(mr protocol.MR, kind string) string {
+	return fmt.Sprintf("refs/merge-requests/%d/%s", mr.Number, kind)
+}
+
+// CanWrite implements [forge.Forge].
+func (f *Forge) CanWrite(ctx context.Context, repo protocol.Repo, user forge.User) (bool, error) {
+	found, resp, err := f.client.ProjectMembers.GetInheritedProjectMember(repo.Path, user.ID, api.WithContext(ctx))
+	err = f.check(ctx, fmt.Sprintf("reading the access of %s to %s", user.Name, repo.Path), resp, err)
+	if errors.Is(err, forge.ErrNotFound) {
+		return false, nil
+	}
+	member := orZero(found)
+	return err == nil && member.State == "active" && member.AccessLevel >= api.DeveloperPermissions, err
+}
+
+// orZero reads a value that GitLab may leave out.
+func orZero[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
+}
