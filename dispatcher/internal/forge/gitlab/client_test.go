@@ -1,0 +1,48 @@
+package gitlab
+
+import (
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestTheHostnameIsReadAsAtlantisTakesIt(t *testing.T) {
+	for given, want := range map[string]string{
+		"gitlab.example.test":                 "https://gitlab.example.test",
+		" example.test:8443/gitlab/ ":         "https://example.test:8443/gitlab",
+		"HTTP://example.test/a/b":             "http://example.test/a/b",
+		"https://gitlab.example.test/api/v4/": "https://gitlab.example.test",
+	} {
+		if got, err := parseBase(given); err != nil || got.String() != want {
+			t.Errorf("%q: got %v, %v", given, got, err)
+		}
+	}
+}
+
+func TestRetryAfterIsSecondsOrADateAndIsCapped(t *testing.T) {
+	for value, want := range map[string]time.Duration{
+		"": 0, "soon": 0, "-5": 0, "30": 30 * time.Second, "99999999999999999": maxRetryAfter,
+		"Mon, 01 Jan 2001 00:01:00 GMT": time.Minute,
+		"Sun, 31 Dec 2000 00:00:00 GMT": 0,
+		"Tue, 02 Jan 2001 00:00:00 GMT": maxRetryAfter,
+	} {
+		if got := retryAfter(http.Header{"Retry-After": {value}, "Date": {"Mon, 01 Jan 2001 00:00:00 GMT"}}); got != want {
+			t.Errorf("%q: got %v, want %v", value, got, want)
+		}
+	}
+}
+
+func TestAPauseEndsAtTheLatestTimeAskedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, start := &pause{}, time.Now()
+		p.extend(time.Minute)
+		time.AfterFunc(30*time.Second, func() {
+			p.extend(time.Minute)
+			p.extend(time.Second)
+		})
+		if err := p.Wait(t.Context()); err != nil || time.Since(start) != 90*time.Second {
+			t.Errorf("got %v after %v", err, time.Since(start))
+		}
+	})
+}
