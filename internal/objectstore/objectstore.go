@@ -5,7 +5,9 @@ package objectstore
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"time"
 
 	"github.com/terraweft/weft/protocol"
@@ -29,4 +31,11 @@ type Store interface {
 	SignGet(ctx context.Context, key string, ttl time.Duration) (protocol.SignedURL, error)
 	// SignPut allows its holder to write one object for a while.
 	SignPut(ctx context.Context, key string, ttl time.Duration) (protocol.SignedURL, error)
+}
+
+func checkKey(key string) error {
+	if key == "." || !fs.ValidPath(key) {
+		return fmt.Errorf("object key %q is not a clean relative path", key)
+	}
+	return nil
 }
