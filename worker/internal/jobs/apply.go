@@ -1,0 +1,163 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/terraweft/weft/internal/objectstore"
+	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/bundle"
+	"github.com/terraweft/weft/worker/internal/checkout"
+	"github.com/terraweft/weft/worker/internal/toolbox"
+)
+
+var applySteps = []step{{"apply", (*project).apply}}
+
+// apply does all that can fail without harm first, and spends the plan only then.
+func (r *Runner) apply(ctx context.Context, job Job) (Report, error) {
+	place, err := checkout.Reserve(ctx, r.workRoot, job.Spec.MR.Repo, job.Spec.Project)
+	if err != nil {
+		return Report{}, err
+	}
+	defer place.Release()
+	p, err := r.restore(ctx, job, place)
+	if err != nil {
+		return Report{}, err
+	}
+	if err := p.checkVarFiles(job.Spec.ExtraArgs); err != nil {
+		return Report{}, err
+	}
+	if err := p.run(ctx, step{"init", (*project).reinstall}); err != nil {
+		return Report{}, err
+	}
+
+	if err := traced(ctx, "start", job.Dispatcher.Start); err != nil {
+		return Report{}, err
+	}
+	if err := p.run(context.WithoutCancel(ctx), applySteps...); err != nil {
+		return p.report, errors.Join(err, r.rescueState(p))
+	}
+	return p.report, nil
+}
+
+// restore makes the place what it was at the end of the plan, less the providers.
+func (r *Runner) restore(ctx context.Context, job Job, place *checkout.Place) (*project, error) {
+	var plan *bundle.Bundle
+	err := traced(ctx, "download", func(ctx context.Context) (err error) {
+		plan, err = download(ctx, job)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	made := plan.Manifest
+	if err := checkFit(made, job.Spec.Project, place.Dir); err != nil {
+		return nil, err
+	}
+	tool, err := r.tools.Find(ctx, made.ToolVersion)
+	if err != nil {
+		return nil, fmt.Errorf("the plan was made by Terraform %s, and no other version can apply it: %w", made.ToolVersion, err)
+	}
+
+	source := job.Spec.Source
+	source.Head, source.Target = made.Head, made.Target
+	if _, _, err := r.checkOut(ctx, job, source, place); err != nil {
+		return nil, err
+	}
+	if err := plan.Restore(place.Dir); err != nil {
+		return nil, err
+	}
+	p, err := r.open(job, place.Dir, tool)
+	if err != nil {
+		return nil, err
+	}
+	if p.planFile, err = resolve(p.root, made.PlanFile); err != nil {
+		return nil, fmt.Errorf("the bundle's plan file %q %w", made.PlanFile, err)
+	}
+	return p, nil
+}
+
+func download(ctx context.Context, job Job) (*bundle.Bundle, error) {
+	want, file := job.Spec.Bundle, job.Scratch.File(protocol.ArtifactBundle)
+	if want == nil {
+		return nil, errors.New("the job names no plan bundle: plan again")
+	}
+	switch err := job.Dispatcher.Download(ctx, protocol.ArtifactBundle, file, want.Size); {
+	case errors.Is(err, objectstore.ErrTooLarge):
+		return nil, fmt.Errorf("%w: it has grown past its %d bytes; plan again", bundle.ErrAltered, want.Size)
+	case errors.Is(err, objectstore.ErrNotFound):
+		return nil, errors.New("the plan bundle is no longer in the object store: plan again")
+	case err != nil:
+		return nil, err
+	}
+	return bundle.Open(file, *want)
+}
+
+// checkFit refuses a plan that could fail halfway on this worker.
+func checkFit(made bundle.Manifest, project protocol.Project, path string) error {
+	switch {
+	case made.Project != project:
+		return fmt.Errorf("the bundle holds a plan of %s, not of %s: plan again", made.Project, project)
+	case made.Tool != toolbox.Terraform:
+		return fmt.Errorf("the plan was made by %s, which this worker cannot run: upgrade the worker", made.Tool)
+	case made.Platform != platform:
+		return fmt.Errorf("the plan was made on %s, and this worker is %s: keep a pool's workers on one platform, and plan again",
+			made.Platform, platform)
+	case made.Path != path:
+		return fmt.Errorf("the plan was made in %s, and this worker would apply it in %s: give a pool's workers the same --work-root, and plan again",
+			made.Path, path)
+	}
+	return nil
+}
+
+// reinstall gets the providers of the plan's lock file. A plan without one uses none.
+func (p *project) reinstall(ctx context.Context) error {
+	if _, err := os.Stat(p.abs(p.own(lockFile))); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	_, err := p.install(ctx, p.cli.InitProviders)
+	return err
+}
+
+func (p *project) apply(ctx context.Context) error {
+	applied, err := p.cli.Apply(ctx, p.abs(p.planFile), p.Spec.ExtraArgs)
+	p.report.Result = protocol.Result{Counts: applied.Counts, Excerpt: applied.End, Truncated: applied.Truncated}
+	return err
+}
+
+// rescueState keeps the state that Terraform leaves in the checkout when the
+// backend refuses it. Its error, nil if there is no such state, says where it went.
+func (r *Runner) rescueState(p *project) error {
+	state, err := os.OpenInRoot(p.root, p.own("errored.tfstate"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	kept := filepath.Join(r.dataDir, "rescued", filepath.Base(p.Scratch.dir)+".tfstate")
+	if err == nil {
+		defer state.Close()
+		err = keep(state, kept)
+	}
+	if err != nil {
+		return fmt.Errorf("\nthe state in errored.tfstate could not be kept: %w", err)
+	}
+	host, _ := os.Hostname()
+	r.log.Error("an apply could not save its state", "job", p.Spec.Job, "kept", kept)
+	return fmt.Errorf("\nthe unsaved state is kept on the host %s as %s: run `terraform state push` with it before the next plan", host, kept)
+}
+
+func keep(content io.Reader, path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Sync(), file.Close())
+}

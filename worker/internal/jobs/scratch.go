@@ -1,0 +1,96 @@
+package jobs
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/terraweft/weft/protocol"
+)
+
+const (
+	// keepAbandoned is how long the files of a killed worker's job stay. Its apply may still be running.
+	keepAbandoned = 24 * time.Hour
+	// maxTempRoot leaves room for a provider's socket, whose whole path has about 100 bytes.
+	maxTempRoot = 60
+)
+
+// Scratch is a job's private folder, outside the checkout.
+type Scratch struct {
+	dir  string
+	lock *flock.Flock
+	log  *slog.Logger
+}
+
+// NewScratch makes an empty Scratch, and clears away those that were abandoned.
+func (r *Runner) NewScratch() (*Scratch, error) {
+	parent := filepath.Join(r.dataDir, "jobs")
+	r.sweep(parent)
+	s := r.scratchAt(filepath.Join(parent, rand.Text()[:12]))
+	err := errors.Join(os.MkdirAll(parent, 0o755), os.MkdirAll(s.home(), 0o700), os.Mkdir(s.temp(), 0o700), s.lock.Lock())
+	if err != nil {
+		s.Remove()
+		return nil, fmt.Errorf("make the job's private folders: %w", err)
+	}
+	return s, nil
+}
+
+func (r *Runner) scratchAt(dir string) *Scratch {
+	return &Scratch{dir: dir, lock: flock.New(filepath.Join(dir, "lock")), log: r.log}
+}
+
+func (r *Runner) sweep(parent string) {
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < keepAbandoned {
+			continue
+		}
+		s := r.scratchAt(filepath.Join(parent, entry.Name()))
+		if free, _ := s.lock.TryLock(); free {
+			s.Remove()
+		}
+	}
+}
+
+// File is where the job keeps an artifact.
+func (s *Scratch) File(artifact protocol.Artifact) string {
+	return filepath.Join(s.dir, string(artifact))
+}
+
+func (s *Scratch) home() string { return filepath.Join(s.dir, "home") }
+
+func (s *Scratch) temp() string {
+	root := os.TempDir()
+	if len(root) > maxTempRoot {
+		root = "/tmp"
+	}
+	return filepath.Join(root, "weft-"+filepath.Base(s.dir))
+}
+
+// Remove deletes all of it.
+func (s *Scratch) Remove() {
+	if err := errors.Join(removeAll(s.temp()), removeAll(s.dir), s.lock.Close()); err != nil {
+		s.log.Warn("a job's private files were not all removed", "error", err)
+	}
+}
+
+// removeAll also removes read-only folders, which some programs leave in HOME.
+func removeAll(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // RemoveAll reports what this fails to free
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}

@@ -1,0 +1,225 @@
+// Package terraform runs Terraform's commands for one job, through
+// terraform-exec and the launcher, and turns their output into text for people.
+package terraform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"runtime"
+	"strings"
+
+	"github.com/hashicorp/go-version"
+	"github.com/hashicorp/terraform-exec/tfexec"
+
+	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/launcher"
+	"github.com/terraweft/weft/worker/internal/toolbox"
+)
+
+var (
+	firstWithLockFile = version.Must(version.NewVersion("0.14.0"))
+	firstWithEvents   = version.Must(version.NewVersion("0.15.3"))
+)
+
+// Config says where and how Terraform runs.
+type Config struct {
+	Tool toolbox.Tool
+	// Dir is the root module, and RepoDir its path in the repository, by which errors name files.
+	Dir, RepoDir string
+	// Env is the whole environment. It is read anew for each command.
+	Env map[string]string
+	// Log must never fail or block for long.
+	Log io.Writer
+}
+
+// CLI runs one command at a time. The end of a command's context stops it, but for Apply.
+type CLI struct {
+	config Config
+	exec   *tfexec.Terraform
+}
+
+// New runs nothing yet.
+func New(config Config) (*CLI, error) {
+	path, err := launcher.Path()
+	if err != nil {
+		return nil, fmt.Errorf("find the launcher: %w", err)
+	}
+	tf, err := tfexec.NewTerraform(config.Dir, path)
+	if err != nil {
+		return nil, err
+	}
+	// Never kill the launcher: it alone knows whether and when to kill Terraform.
+	return &CLI{config: config, exec: tf}, tf.SetWaitDelay(0)
+}
+
+// Get fetches the modules.
+func (c *CLI) Get(ctx context.Context) error {
+	_, err := c.run(ctx, "get", launcher.Order{}, func(io.Writer) error { return c.exec.Get(ctx) })
+	return err
+}
+
+// Init prepares the folder for a plan.
+func (c *CLI) Init(ctx context.Context) error {
+	_, err := c.run(ctx, "init", launcher.Order{}, func(io.Writer) error { return c.exec.Init(ctx) })
+	return err
+}
+
+// InitProviders installs providers, and leaves the modules and the backend as they are.
+func (c *CLI) InitProviders(ctx context.Context) error {
+	_, err := c.run(ctx, "init", launcher.Order{}, func(io.Writer) error {
+		return c.exec.Init(ctx, tfexec.Get(false), tfexec.Backend(false))
+	})
+	return err
+}
+
+// UseWorkspace selects a workspace, and creates it if need be.
+func (c *CLI) UseWorkspace(ctx context.Context, name string) (created bool, err error) {
+	_, selectErr := c.run(ctx, "workspace select", launcher.Order{}, func(io.Writer) error {
+		return c.exec.WorkspaceSelect(ctx, name)
+	})
+	if selectErr == nil || !strings.Contains(selectErr.Error(), "doesn't exist") {
+		return false, selectErr
+	}
+	_, err = c.run(ctx, "workspace new", launcher.Order{}, func(io.Writer) error {
+		return c.exec.WorkspaceNew(ctx, name, tfexec.Lock(false))
+	})
+	return err == nil, err
+}
+
+// Plan is what a saved plan would do.
+type Plan struct {
+	Changes bool
+	Counts  *protocol.Counts // nil is unknown
+	Text    string
+}
+
+// NoChanges is the text of an empty plan.
+const NoChanges = "No changes. Your infrastructure matches the configuration.\n"
+
+// Plan saves a plan in file. It takes no state lock, so it can be killed at any time.
+func (c *CLI) Plan(ctx context.Context, file string, extra []string) (Plan, error) {
+	var plan Plan
+	options := []tfexec.PlanOption{tfexec.Out(file), tfexec.Lock(false)}
+	out, err := c.run(ctx, "plan", launcher.Order{Extra: extra}, func(stdout io.Writer) (err error) {
+		if c.hasEvents() {
+			plan.Changes, err = c.exec.PlanJSON(ctx, stdout, options...)
+		} else {
+			plan.Changes, err = c.exec.Plan(ctx, options...)
+		}
+		return err
+	})
+	if err != nil {
+		return Plan{}, err
+	}
+	if !plan.Changes {
+		plan.Counts, plan.Text = &protocol.Counts{}, NoChanges
+	} else {
+		plan.Counts = out.counts
+		if plan.Text, err = c.show(ctx, file); err != nil {
+			return Plan{}, err
+		}
+	}
+	if c.hasEvents() { // otherwise the plan has printed its text already
+		fmt.Fprintf(c.config.Log, "\n%s", plan.Text)
+	}
+	return plan, nil
+}
+
+func (c *CLI) show(ctx context.Context, file string) (text string, err error) {
+	_, err = c.run(ctx, "show", launcher.Order{}, func(io.Writer) (err error) {
+		c.exec.SetStdout(nil)
+		text, err = c.exec.ShowPlanFileRaw(ctx, file)
+		return err
+	})
+	return strings.ToValidUTF8(strings.Trim(text, "\n"), "\uFFFD") + "\n", err
+}
+
+// Applied is what an apply did, also one that failed.
+type Applied struct {
+	Counts *protocol.Counts // nil is unknown
+	// End is the end of the output, less the errors. Truncated means that there was more.
+	End       string
+	Truncated bool
+}
+
+// Apply applies the plan in file. Nothing stops it, not even the end of ctx.
+func (c *CLI) Apply(ctx context.Context, file string, extra []string) (Applied, error) {
+	ctx = context.WithoutCancel(ctx)
+	order := launcher.Order{Extra: extra, Operands: 1, Protected: true}
+	out, err := c.run(ctx, "apply", order, func(stdout io.Writer) error {
+		if c.hasEvents() {
+			return c.exec.ApplyJSON(ctx, stdout, tfexec.DirOrPlan(file))
+		}
+		return c.exec.Apply(ctx, tfexec.DirOrPlan(file))
+	})
+	end, omitted := out.progress.Text()
+	applied := Applied{End: strings.Trim(end, "\n"), Truncated: omitted > 0}
+	if err == nil {
+		applied.Counts = out.counts
+	}
+	return applied, err
+}
+
+// WritesLockFile reports whether Init records the providers that it chose in .terraform.lock.hcl.
+func (c *CLI) WritesLockFile() bool {
+	return c.config.Tool.Version.Core().GreaterThanOrEqual(firstWithLockFile)
+}
+
+func (c *CLI) hasEvents() bool {
+	return c.config.Tool.Version.Core().GreaterThanOrEqual(firstWithEvents)
+}
+
+// run makes one call of terraform-exec. The output is never nil.
+func (c *CLI) run(ctx context.Context, command string, order launcher.Order, call func(stdout io.Writer) error) (*output, error) {
+	tool := c.config.Tool
+	title := tool.Name + " " + command
+	fmt.Fprintf(c.config.Log, "\n$ %s\n", title)
+	out := newOutput(c.config.Log, c.config.RepoDir)
+
+	order.Program, order.Version, order.Env = tool.Path, tool.Version.String(), c.config.Env
+	err := c.prepare(ctx, order)
+	if err == nil {
+		stdout, stderr := &lineWriter{take: out.stdoutLine}, &lineWriter{take: out.stderrLine}
+		c.exec.SetStdout(stdout)
+		c.exec.SetStderr(stderr)
+		err = onOneThread(func() error { return call(stdout) })
+		stdout.flush()
+		stderr.flush()
+	}
+	var exit *exec.ExitError
+	switch {
+	case ctx.Err() != nil: // first, because terraform-exec's error may then panic when printed
+		return out, context.Cause(ctx)
+	case errors.As(err, &exit):
+		return out, fmt.Errorf("%s failed (%w):\n\n%s", title, exit, out.cause())
+	case err != nil:
+		return out, fmt.Errorf("run %s: %w", title, err)
+	}
+	return out, nil
+}
+
+func (c *CLI) prepare(ctx context.Context, order launcher.Order) error {
+	env, err := order.Environ()
+	if err != nil {
+		return err
+	}
+	if err := c.exec.SetEnv(env); err != nil {
+		return err
+	}
+	// terraform-exec asks for the version once, and would copy the answer to the command's output.
+	c.exec.SetStdout(nil)
+	return onOneThread(func() error {
+		_, _, err := c.exec.Version(ctx, false)
+		return err
+	})
+}
+
+// onOneThread keeps the thread that starts the launcher alive: to Linux, its end is the worker's death.
+func onOneThread(call func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	return call()
+}

@@ -1,0 +1,108 @@
+package toolbox
+
+import (
+	"archive/zip"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/hashicorp/go-version"
+	"github.com/hashicorp/hc-install/product"
+	"github.com/hashicorp/hc-install/releases"
+)
+
+const (
+	downloadTimeout = 10 * time.Minute
+	lockPoll        = 100 * time.Millisecond
+)
+
+// download puts a release at path, whole or not at all. hc-install verifies the
+// signature and the zip's hash, but loses the error of a wrong hash or a failed
+// unzip. So it gets an empty folder, and what it leaves there is checked.
+func (b *Box) download(ctx context.Context, want *version.Version, path string) error {
+	if err := os.MkdirAll(b.Dir, 0o755); err != nil {
+		return err
+	}
+	lock := flock.New(path + ".lock")
+	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
+		return err
+	}
+	defer lock.Close()
+	if _, err := os.Stat(path); err == nil {
+		return nil // another job was first
+	}
+
+	staging := path + ".partial"
+	defer os.RemoveAll(staging)
+	if err := errors.Join(os.RemoveAll(staging), os.Mkdir(staging, 0o700)); err != nil {
+		return err
+	}
+	archive, err := os.Create(filepath.Join(staging, "release.zip"))
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+
+	release := releases.ExactVersion{
+		Product: product.Terraform, Version: want, InstallDir: staging, Timeout: downloadTimeout,
+		ApiBaseURL: strings.TrimRight(b.DownloadURL, "/"), ArmoredPublicKey: b.publicKey,
+		HTTPClient: &http.Client{Transport: zipKeeper{archive}},
+	}
+	unpacked, err := release.Install(ctx)
+	if errors.Is(err, os.ErrNotExist) {
+		return errors.New("the zip is incomplete or does not match its signed checksum")
+	} else if err != nil {
+		return err
+	}
+	if err := seal(unpacked, archive.Name()); err != nil {
+		return err
+	}
+	return os.Rename(unpacked, path)
+}
+
+// seal checks the binary against its entry in the zip, and makes it durable and executable.
+func seal(path, archive string) error {
+	entries, err := zip.OpenReader(archive)
+	if err != nil {
+		return err
+	}
+	defer entries.Close()
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	sum := crc32.NewIEEE()
+	size, err := io.Copy(sum, file)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries.File {
+		if entry.Name == filepath.Base(path) && entry.UncompressedSize64 == uint64(size) && entry.CRC32 == sum.Sum32() {
+			return errors.Join(file.Chmod(0o755), file.Sync())
+		}
+	}
+	return fmt.Errorf("%s was not unpacked whole; the disk may be full", path)
+}
+
+// zipKeeper copies the zip that hc-install downloads and then deletes.
+type zipKeeper struct{ kept io.Writer }
+
+func (k zipKeeper) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err == nil && response.StatusCode == http.StatusOK && strings.Contains(response.Header.Get("Content-Type"), "zip") {
+		response.Body = struct {
+			io.Reader
+			io.Closer
+		}{io.TeeReader(response.Body, k.kept), response.Body}
+	}
+	return response, err
+}

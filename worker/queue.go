@@ -1,0 +1,112 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/terraweft/weft/protocol"
+)
+
+const (
+	pollEvery   = time.Second
+	natsTimeout = 5 * time.Second
+)
+
+// queue pulls a pool's messages one at a time. It fetches nothing ahead, since
+// a message that waits here is one that an idle worker cannot have.
+type queue struct {
+	js    jetstream.JetStream
+	pool  protocol.Pool
+	log   *slog.Logger
+	woken chan struct{}
+
+	consumers map[protocol.Lane]jetstream.Consumer
+	failing   map[protocol.Lane]bool
+}
+
+func newQueue(js jetstream.JetStream, pool protocol.Pool, log *slog.Logger) *queue {
+	return &queue{
+		js: js, pool: pool, log: log, woken: make(chan struct{}, 1),
+		consumers: map[protocol.Lane]jetstream.Consumer{}, failing: map[protocol.Lane]bool{},
+	}
+}
+
+// wake spares next the wait for its poll. Any goroutine may call it.
+func (q *queue) wake() {
+	select {
+	case q.woken <- struct{}{}:
+	default:
+	}
+}
+
+// next waits for the most urgent message. It fails only when ctx ends or the connection is closed for good.
+func (q *queue) next(ctx context.Context) (jetstream.Msg, error) {
+	for {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if q.js.Conn().IsClosed() {
+			return nil, nats.ErrConnectionClosed
+		}
+		if msg := q.poll(ctx); msg != nil {
+			return msg, nil
+		}
+		select {
+		case <-ctx.Done():
+		case <-q.woken:
+		case <-time.After(pollEvery):
+		}
+	}
+}
+
+func (q *queue) poll(ctx context.Context) jetstream.Msg {
+	for _, lane := range protocol.Lanes() {
+		// A request made while offline is sent later, when nobody waits for its message.
+		if ctx.Err() != nil || !q.js.Conn().IsConnected() {
+			return nil
+		}
+		msg, err := q.fetch(ctx, lane)
+		if err != nil && !q.failing[lane] && ctx.Err() == nil {
+			q.explain(lane, err)
+		}
+		q.failing[lane] = err != nil
+		if msg != nil {
+			return msg
+		}
+	}
+	return nil
+}
+
+func (q *queue) explain(lane protocol.Lane, err error) {
+	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound) {
+		q.log.Info("waiting for a dispatcher to create the queue", "pool", q.pool, "lane", lane)
+	} else {
+		q.log.Warn("cannot pull jobs; trying on", "pool", q.pool, "lane", lane, "error", err)
+	}
+}
+
+// fetch returns nil if the lane is empty.
+func (q *queue) fetch(ctx context.Context, lane protocol.Lane) (jetstream.Msg, error) {
+	if q.consumers[lane] == nil {
+		ctx, cancel := context.WithTimeout(ctx, natsTimeout)
+		defer cancel()
+		consumer, err := q.js.Consumer(ctx, protocol.JobStream, protocol.JobConsumer(q.pool, lane))
+		if err != nil {
+			return nil, err
+		}
+		q.consumers[lane] = consumer
+	}
+	batch, err := q.consumers[lane].FetchNoWait(1)
+	if err != nil {
+		return nil, err
+	}
+	if msg := <-batch.Messages(); msg != nil {
+		return msg, nil
+	}
+	return nil, batch.Error()
+}

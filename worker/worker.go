@@ -1,0 +1,175 @@
+// Package worker pulls jobs from its pool's queue, one for each free slot, and
+// runs them. It keeps nothing that another worker could not make again.
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/claims"
+	"github.com/terraweft/weft/worker/internal/jobs"
+	"github.com/terraweft/weft/worker/internal/launcher"
+)
+
+// Config is a worker's settings.
+type Config struct {
+	Name protocol.WorkerName
+	Pool protocol.Pool
+	// Slots is how many jobs run at once.
+	Slots int
+	// DataDir keeps git mirrors, providers, binaries and each job's private files.
+	DataDir string
+	// WorkRoot holds the checkouts. It must be the same path on every worker of a pool.
+	WorkRoot string
+	// GitUser and GitToken fetch repositories. Jobs never see them.
+	GitUser, GitToken string
+	// ProviderMirror is a folder or a network mirror's URL; empty means each provider's registry.
+	ProviderMirror string
+	// TFDownload allows fetching a missing Terraform from TFDownloadURL; empty means HashiCorp's site.
+	TFDownload    bool
+	TFDownloadURL string
+	// DefaultTFVersion is an exact version; empty means the terraform on PATH.
+	DefaultTFVersion string
+}
+
+func (c Config) check() error {
+	const nameRule = "must be 1 to 64 letters, digits, '-' or '_', and start with a letter or digit"
+	var problems []error
+	if !protocol.ValidName(c.Name) {
+		problems = append(problems, fmt.Errorf("the worker's name %q %s", c.Name, nameRule))
+	}
+	if !protocol.ValidName(c.Pool) {
+		problems = append(problems, fmt.Errorf("the pool's name %q %s", c.Pool, nameRule))
+	}
+	if c.Slots < 1 {
+		problems = append(problems, errors.New("--parallel-pool-size must be at least 1"))
+	}
+	if c.DataDir == "" {
+		problems = append(problems, errors.New("--data-dir must be set"))
+	}
+	if c.WorkRoot == "" {
+		problems = append(problems, errors.New("--work-root must be set"))
+	}
+	return errors.Join(problems...)
+}
+
+// Launch must be the first line of main, and of TestMain. If this process was
+// started as a job's launcher, it runs the job's program and never returns.
+func Launch() { launcher.Main() }
+
+// Worker runs jobs.
+type Worker struct {
+	caller protocol.Caller
+	slots  int
+	conn   *nats.Conn
+	js     jetstream.JetStream
+	claims *claims.Client
+	runner *jobs.Runner
+	log    *slog.Logger
+
+	inProgress atomic.Int64
+	draining   atomic.Bool
+}
+
+// New checks the settings and finds Terraform. It needs no dispatcher yet. The
+// connection must have the inbox prefix of the worker's protocol.Caller.
+func New(ctx context.Context, config Config, conn *nats.Conn, log *slog.Logger) (*Worker, error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return nil, fmt.Errorf("use JetStream: %w", err)
+	}
+	runner, err := jobs.NewRunner(ctx, jobs.Config{
+		DataDir: config.DataDir, WorkRoot: config.WorkRoot, GitUser: config.GitUser, GitToken: config.GitToken,
+		ProviderMirror: config.ProviderMirror, Download: config.TFDownload, DownloadURL: config.TFDownloadURL,
+		DefaultVersion: config.DefaultTFVersion,
+	}, log)
+	if err != nil {
+		return nil, err
+	}
+	caller := protocol.Caller{Pool: config.Pool, Worker: config.Name}
+	return &Worker{
+		caller: caller, slots: config.Slots, conn: conn, js: js,
+		claims: claims.NewClient(conn, caller, log), runner: runner, log: log,
+	}, nil
+}
+
+var errDraining = errors.New("the worker is shutting down")
+
+// Run works until ctx ends, and then drains: it takes no new job, hands back
+// all but started applies, and returns when those have reported their results.
+func (w *Worker) Run(ctx context.Context) error {
+	working, drain := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer drain(nil)
+	defer context.AfterFunc(ctx, func() {
+		w.draining.Store(true)
+		drain(errDraining)
+	})()
+
+	queue := newQueue(w.js, w.caller.Pool, w.log)
+	nudges, err := w.conn.Subscribe(protocol.NudgeSubject(w.caller.Pool), func(msg *nats.Msg) { w.nudged(msg, queue) })
+	if err != nil {
+		return fmt.Errorf("listen for nudges: %w", err)
+	}
+	defer func() { _ = nudges.Unsubscribe() }()
+
+	var running sync.WaitGroup
+	defer running.Wait()
+	for busy := make(chan struct{}, w.slots); ; {
+		select {
+		case busy <- struct{}{}:
+		case <-working.Done():
+			return nil
+		}
+		msg, err := queue.next(working)
+		if errors.Is(err, errDraining) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("pull a job: %w", err)
+		}
+		w.inProgress.Add(1)
+		running.Go(func() {
+			w.handle(working, msg)
+			w.inProgress.Add(-1)
+			<-busy
+		})
+	}
+}
+
+func (w *Worker) nudged(msg *nats.Msg, queue *queue) {
+	nudge, err := protocol.Decode[protocol.Nudge](msg.Data)
+	if err != nil {
+		w.log.Debug("a nudge was not understood", "error", err)
+		return
+	}
+	if nudge.Queued {
+		queue.wake()
+	}
+	for _, attempt := range nudge.Revoked {
+		w.claims.Recheck(attempt)
+	}
+}
+
+// Ready says why the worker cannot take jobs, or returns nil.
+func (w *Worker) Ready() error {
+	switch {
+	case w.draining.Load():
+		return errDraining
+	case !w.conn.IsConnected():
+		return errors.New("the worker is not connected to NATS")
+	}
+	return nil
+}
+
+// InProgress is the number of slots in use.
+func (w *Worker) InProgress() int { return int(w.inProgress.Load()) }
