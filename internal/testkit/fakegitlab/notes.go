@@ -85,7 +85,7 @@ func (r request) noteID() int64 {
 func (s *Server) noteJSON(m *mergeRequest, note *Note) object {
 	return object{
 		"id": note.ID, "body": note.Body, "author": s.userJSON(note.Author), "system": note.system,
-		"project_id": projectID, "noteable_type": "MergeRequest", "noteable_id": m.id, "noteable_iid": m.number,
+		"project_id": projectID, "noteable_type": "MergeRequest", "noteable_id": m.id, "noteable_iid": m.number, //nolint:misspell // GitLab's spelling
 		"created_at": stamp(note.Created), "updated_at": stamp(note.Updated),
 	}
 }

@@ -90,7 +90,7 @@ func (s *Server) noteHook(m *mergeRequest, note *Note, action string) *webhook {
 		"project_id": projectID, "project": s.hookProject(), "merge_request": s.hookMR(m),
 		"object_attributes": object{
 			"id": note.ID, "action": action, "note": note.Body, "system": false, "author_id": s.userID(note.Author),
-			"noteable_type": "MergeRequest", "noteable_id": m.id, "url": fmt.Sprintf("%s#note_%d", s.mrURL(m), note.ID),
+			"noteable_type": "MergeRequest", "noteable_id": m.id, "url": fmt.Sprintf("%s#note_%d", s.mrURL(m), note.ID), //nolint:misspell // GitLab's spelling
 			"created_at": stamp(note.Created), "updated_at": stamp(note.Updated),
 		},
 	}}

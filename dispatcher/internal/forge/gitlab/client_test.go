@@ -10,7 +10,7 @@ import (
 func TestTheHostnameIsReadAsAtlantisTakesIt(t *testing.T) {
 	for given, want := range map[string]string{
 		"gitlab.example.test":                 "https://gitlab.example.test",
-		" example.test:8443/gitlab/ ":         "https://example.test:8443/gitlab",
+		"example.test:8443/gitlab/\r\n":       "https://example.test:8443/gitlab",
 		"HTTP://example.test/a/b":             "http://example.test/a/b",
 		"https://gitlab.example.test/api/v4/": "https://gitlab.example.test",
 	} {

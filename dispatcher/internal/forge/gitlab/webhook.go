@@ -59,7 +59,7 @@ type (
 		Note struct {
 			ID     forge.NoteID `json:"id"`
 			Action string       `json:"action"`
-			On     string       `json:"noteable_type"`
+			On     string       `json:"noteable_type"` //nolint:misspell // GitLab's spelling
 			System bool         `json:"system"`
 			Text   string       `json:"note"`
 		} `json:"object_attributes"`
