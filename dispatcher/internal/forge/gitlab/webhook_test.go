@@ -25,7 +25,7 @@ const (
 	common    = `"user":{"id":5,"username":"author"},"project":{"path_with_namespace":"org/platform/infra"}`
 	mrFields  = `"iid":7,"target_branch":"main","updated_at":"2026-01-02T03:04:05.000Z","last_commit":{"id":"` + head + `"}`
 	comment   = `{"object_kind":"note",` + common + `,"merge_request":{` + mrFields + `},` +
-		`"object_attributes":{"id":99,"action":"create","noteable_type":"MergeRequest","system":false,"note":"weft plan"}}`
+		`"object_attributes":{"id":99,"action":"create","noteable_type":"MergeRequest","system":false,"note":"weft plan"}}` //nolint:misspell // GitLab's spelling
 )
 
 func mrBody(action, oldrev, changes string) string {
