@@ -71,9 +71,13 @@ func (r *Registry) MirrorURL() string { return r.server.URL + "/mirror/" }
 
 // RoundTrip sends a request for any host to the stand-in, which so plays the origin registry.
 func (r *Registry) RoundTrip(req *http.Request) (*http.Response, error) {
-	req = req.Clone(req.Context())
-	req.URL.Scheme, req.URL.Host = "http", r.server.Listener.Addr().String()
-	return r.server.Client().Transport.RoundTrip(req)
+	local := req.Clone(req.Context())
+	local.URL.Scheme, local.URL.Host = "http", r.server.Listener.Addr().String()
+	resp, err := r.server.Client().Transport.RoundTrip(local)
+	if err == nil {
+		resp.Request = req
+	}
+	return resp, err
 }
 
 // Offer publishes every package of an unpacked mirror folder.

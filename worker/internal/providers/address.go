@@ -54,7 +54,8 @@ func asciiHost(host string) string {
 	return ascii
 }
 
-var missingPattern = regexp.MustCompile(`Could not retrieve the list of available versions for provider (\S+): `)
+// missingPattern has Terraform's wording and OpenTofu's.
+var missingPattern = regexp.MustCompile(`Could not (?:retrieve the list of available versions for|resolve) provider (\S+): `)
 
 // Missing returns the providers that init could not find, given its error as plain text (with
 // -no-color, or the details of its -json diagnostics). They are meant for Request.Also.

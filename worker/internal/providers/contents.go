@@ -55,8 +55,14 @@ func (o offer) verify(content, zip hash) error {
 type contents struct {
 	files fs.FS
 	names []string
-	zip   hash // empty for a folder
-	close func() error
+	zip   hash     // empty for a folder
+	file  *os.File // nil for a folder
+}
+
+func (c *contents) Close() {
+	if c.file != nil {
+		c.file.Close()
+	}
 }
 
 // open reads the package in place, or downloads it into a nameless file in scratch.
@@ -72,7 +78,7 @@ func (o offer) open(ctx context.Context, scratch string) (*contents, error) {
 		return openZip(file)
 	}
 	if filepath.Ext(o.path) != ".zip" {
-		c := &contents{files: os.DirFS(o.path), close: func() error { return nil }}
+		c := &contents{files: os.DirFS(o.path)}
 		return c, c.list()
 	}
 	file, err := os.Open(o.path)
@@ -106,7 +112,7 @@ func openZip(file *os.File) (_ *contents, err error) {
 			return nil, fmt.Errorf("%q is outside the package", entry.Name)
 		}
 	}
-	c := &contents{files: archive, zip: hash(fmt.Sprintf("%s%x", zipScheme, digest.Sum(nil))), close: file.Close}
+	c := &contents{files: archive, zip: hash(fmt.Sprintf("%s%x", zipScheme, digest.Sum(nil))), file: file}
 	return c, c.list()
 }
 

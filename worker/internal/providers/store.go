@@ -144,7 +144,7 @@ func (s *Store) fill(ctx context.Context, rel release, dir string) (stored, erro
 	if err != nil {
 		return pkg, err
 	}
-	defer opened.close()
+	defer opened.Close()
 	if err := opened.copyTo(pkg.dir); err != nil {
 		return pkg, fmt.Errorf("unpack: %w", err)
 	}

@@ -73,7 +73,7 @@ func (s *Store) foreignHashes(ctx context.Context, rel release, p platform, need
 		if err != nil {
 			return nil, err
 		}
-		defer opened.close()
+		defer opened.Close()
 		content, err := hashFiles(opened.files, opened.names)
 		if err != nil {
 			return nil, err
