@@ -1,0 +1,54 @@
+package report
+
+import "github.com/terraweft/weft/dispatcher/internal/runs"
+
+// wording explains a reason.
+type wording struct {
+	why    string // follows a colon or "because"
+	advice string // whole sentences
+	replan bool   // a new plan is the way on
+}
+
+var reasons = map[runs.Reason]wording{
+	runs.ReasonMistake:         {why: "the command could not be read"},
+	runs.ReasonNoAccess:        {why: "commands need the Developer role or higher in this repository", advice: "Ask a member to write the command."},
+	runs.ReasonFork:            {why: "this merge request comes from a fork, and forks are turned off", advice: "Push the branch to this repository and open a merge request from there."},
+	runs.ReasonForgeError:      {why: "the code host would not confirm this command or who may give it", advice: "Write the command again. If this repeats, ask Weft's operator to check its token."},
+	runs.ReasonDiscovering:     {why: "Weft is still finding the affected projects", advice: "Wait for the plan comment."},
+	runs.ReasonDiscoveryFailed: {why: "the affected projects could not be found", advice: "Push a fix, or write the command again."},
+	runs.ReasonNoMatch:         {why: "the command matches no project that it can act on"},
+	runs.ReasonClosed:          {why: "the merge request is no longer open"},
+	runs.ReasonPushed:          {why: "the merge request has a new commit or target branch", replan: true},
+	runs.ReasonReplaced:        {why: "a newer plan took its place", advice: "See the plan comment."},
+	runs.ReasonCancelled:       {why: "the run was cancelled", replan: true},
+	runs.ReasonUnlocked:        {why: "an unlock discarded the plan", replan: true},
+	runs.ReasonNotPlanned:      {why: "no plan is ready", replan: true},
+	runs.ReasonLocked:          {why: "another merge request holds the lock", advice: "Weft plans a waiting project by itself when its turn comes."},
+	runs.ReasonNotShown:        {why: "the plan was published after the command was written", advice: "Read the plan, then write the command again."},
+	runs.ReasonStale:           {why: "the project's files have changed since the plan, here or on the target branch", replan: true},
+	runs.ReasonSpent:           {why: "an apply of this plan has started before", replan: true},
+	runs.ReasonInDoubt:         {why: "an earlier apply ended with its outcome unknown", advice: "Make sure that Terraform has stopped, check the state, then unlock the project."},
+	runs.ReasonApplying:        {why: "an earlier command's apply is under way", advice: "Wait for the reply to that command."},
+	runs.ReasonNotStarted:      {why: "the last apply failed before it could change anything", advice: "The plan is still ready."},
+	runs.ReasonWorkerLost:      {why: "every worker that took the job stopped answering", advice: "Write the command again. If this repeats, ask Weft's operator to check the workers."},
+}
+
+// explain also has words for a reason that a newer Weft stored.
+func explain(reason runs.Reason) wording {
+	if words, ok := reasons[reason]; ok {
+		return words
+	}
+	if reason == "" {
+		return wording{why: "no reason was recorded"}
+	}
+	return wording{why: "the recorded reason is " + code(string(reason))}
+}
+
+// unknownWarning goes wherever an apply was lost.
+func unknownWarning(rows []row) string {
+	if len(rows) == 0 {
+		return ""
+	}
+	return "⚠️ **Apply outcome unknown** for " + names(rows) + ". Weft lost contact with the worker after the apply began, and will not repeat it. " +
+		"**Terraform may still be running**, and may have made some, all or none of the changes."
+}

@@ -1,0 +1,203 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/dispatcher/internal/runs"
+	"github.com/terraweft/weft/protocol"
+)
+
+// Reply answers a finished run. It starts with a mention of the run's author.
+func (w Writer) Reply(v runs.View, run runs.RunView) string {
+	rows := w.jobRows(run)
+	return w.fit(len(rows), func(space *room) string {
+		return join(" ", mention(run.Trigger.User), w.answer(v, run, rows, space))
+	})
+}
+
+func (w Writer) answer(v runs.View, run runs.RunView, rows []row, space *room) string {
+	switch {
+	case run.Mistake != nil:
+		return w.mistakeReply(*run.Mistake)
+	case run.Reason != "" && len(rows) == 0:
+		return w.refusal(v, run, space)
+	}
+	switch run.Command.Verb {
+	case command.Plan:
+		return w.planReply(v, run, rows, space)
+	case command.Apply:
+		return w.applyReply(v, run, rows, space)
+	case command.Version:
+		return versionReply(run, rows, space)
+	case command.Unlock:
+		return w.unlockReply(v, run)
+	case command.Cancel:
+		return w.cancelReply(v, run)
+	default:
+		return w.help()
+	}
+}
+
+func (w Writer) helpStep() string {
+	return w.step("For the commands and their flags, comment:", command.Command{Verb: command.Help})
+}
+
+func (w Writer) mistakeReply(m command.Mistake) string {
+	next := w.helpStep()
+	if m.Try != "" {
+		next = blocks("If this is what you meant, write it as a new comment:", fence("", w.Prefix+" "+m.Try))
+	}
+	return blocks("Nothing was run.", fence("text", strings.ReplaceAll(m.Problem, ". ", ".\n")), next)
+}
+
+func (w Writer) help() string {
+	return blocks(
+		"Write a command as a comment of its own: "+code(w.Prefix+" COMMAND [FLAGS] [-- TERRAFORM OPTIONS]"),
+		"| Command | What it does |\n|-|-|\n"+
+			"| `plan` | Plans every project that this merge request affects |\n"+
+			"| `apply` | Applies the plans that were shown before you commented |\n"+
+			"| `unlock` | Frees this merge request's locks and discards its plans |\n"+
+			"| `cancel` | Stops queued and running work, but never a running apply |\n"+
+			"| `version` | Shows the Terraform version of each project |\n"+
+			"| `help` | Shows this text |",
+		"| Flag | Limits a command to |\n|-|-|\n"+
+			"| `-d DIR` | The project in this folder, from the repository's root |\n"+
+			"| `-w WORKSPACE` | This workspace of that folder |\n"+
+			"| `-p PROJECT` | The project with this name; not with `-d` or `-w` |",
+		w.step("For example:", command.Command{Verb: command.Plan, Select: protocol.Selector{Dir: "live/network"}, ExtraArgs: []string{"-target=aws_vpc.main"}}),
+	)
+}
+
+// refusal explains a run that had no job.
+func (w Writer) refusal(v runs.View, run runs.RunView, space *room) string {
+	words := explain(run.Reason)
+	text := join(" ", fmt.Sprintf("Nothing was %s, because %s.", outcomeOf(run.Command.Verb), words.why), words.advice)
+	cause := errorText(run.Error)
+	if !space.take(cause) {
+		cause = ""
+	}
+	var next string
+	switch {
+	case run.Reason == runs.ReasonDiscoveryFailed || run.Reason == runs.ReasonWorkerLost:
+		text = join(" · ", text, w.log(run.Discovery))
+	case run.Reason == runs.ReasonNoMatch:
+		next = w.noMatch(v, run)
+	case words.replan && doubt(v.MR) != runs.ReasonClosed:
+		next = w.nextOrPlan(v, run)
+	}
+	return blocks(text, cause, next)
+}
+
+func outcomeOf(verb command.Verb) string {
+	return cmp.Or(map[command.Verb]string{
+		command.Plan: "planned", command.Apply: "applied", command.Unlock: "unlocked", command.Cancel: "cancelled",
+	}[verb], "run")
+}
+
+func (w Writer) noMatch(v runs.View, run runs.RunView) string {
+	if run.Command.Select.IsZero() {
+		return w.nextOrPlan(v, run)
+	}
+	text := "Check " + code(strings.TrimPrefix(run.Command.String(), string(run.Command.Verb)+" ")) + ": a folder is given from the repository's root, and letter case counts."
+	if len(v.Plans) > 0 {
+		text += " This merge request has " + names(projectRows(v.Plans)) + "."
+	}
+	return text
+}
+
+// nextOrPlan is the merge request's next step, also before its first plan.
+func (w Writer) nextOrPlan(v runs.View, run runs.RunView) string {
+	if next := w.nextSteps(v); next != "" || ended(v.MR) {
+		return next
+	}
+	return w.step("To plan, comment:", command.Command{Verb: command.Plan, Select: run.Command.Select})
+}
+
+func (w Writer) planReply(v runs.View, run runs.RunView, rows []row, space *room) string {
+	waiting := where(inState(v.Plans, runs.PlanWaiting), func(p runs.PlanView) bool { return run.Command.Select.Matches(p.Project) })
+	var see string
+	if url := v.MR.Shown.Comment.URL; url != "" {
+		see = "See " + link("the plan comment", url) + "."
+	}
+	head := commit(run.Source.Head)
+	switch {
+	case len(rows) == 0 && len(v.Plans) == 0:
+		return "There is nothing to plan: commit " + head + " affects no project."
+	case len(rows) == 0:
+		broken := where(inState(v.Plans, runs.PlanFailed, runs.PlanMissing, runs.PlanUnknown), func(p runs.PlanView) bool { return run.Command.Select.Matches(p.Project) })
+		if len(broken) > 0 {
+			see = join(" ", "❌ "+names(projectRows(broken))+" could not be planned.", see)
+		}
+		return blocks(join(" ", "No plan was made.", see), w.waitingNotes(waiting))
+	case len(rows) == 1:
+		return blocks(join(" ", "Plan for "+head+": "+tally(rows)+".", see), overview(rows, space, ""), w.waitingNotes(waiting))
+	}
+	var failures string
+	if failed := ofKind(rows, kindFailed); len(failed) > 0 {
+		failures = "❌ Failed: " + names(failed) + "."
+	}
+	return blocks(join(" ", "Plan for "+head+": "+tally(rows)+".", see), failures, skips(run), w.waitingNotes(waiting))
+}
+
+func versionReply(run runs.RunView, rows []row, space *room) string {
+	if len(rows) == 0 {
+		return "This merge request affects no project. Name one with `-d` to see its version."
+	}
+	parts := []string{"Versions at " + commit(run.Source.Head) + ":"}
+	hidden := 0
+	for _, g := range groupBy(rows, func(r row) string { return r.output }) {
+		if part := blocks(names(g), g[0].output); len(parts) <= maxInline && space.take(part) {
+			parts = append(parts, part)
+		} else {
+			hidden += len(g)
+		}
+	}
+	if hidden > 0 {
+		parts = append(parts, "There is no room for "+count(hidden, "more project")+". Name one with `-d`.")
+	}
+	if others := where(rows, func(r row) bool { return r.output == "" }); len(others) > 0 {
+		parts = append(parts, overview(others, space, ""), problems(rows, space))
+	}
+	return blocks(parts...)
+}
+
+func (w Writer) unlockReply(v runs.View, run runs.RunView) string {
+	t := run.Tally
+	if t == (runs.Tally{}) {
+		return "There was no lock to free, and no place in line."
+	}
+	var freed, doubtful string
+	if t.Freed > 0 {
+		freed = fmt.Sprintf("Unlocked %s and discarded any unapplied plan for %s.", count(t.Freed, "project"), pick(t.Freed, "it", "them"))
+	}
+	if t.InDoubt > 0 {
+		doubtful = fmt.Sprintf("⚠️ %s had an apply with its outcome unknown. Terraform may still be running there, so read the next plan with care.", count(t.InDoubt, "project"))
+	}
+	return blocks(join(" ", freed, stopped(t)), doubtful, w.planAgain(v, run))
+}
+
+func (w Writer) cancelReply(v runs.View, run runs.RunView) string {
+	return blocks(cmp.Or(stopped(run.Tally), "There was nothing to cancel."), w.planAgain(v, run))
+}
+
+func stopped(t runs.Tally) string {
+	var parts []string
+	if t.Stopped > 0 {
+		parts = append(parts, "Stopped "+count(t.Stopped, "job")+".")
+	}
+	if t.Applying > 0 {
+		parts = append(parts, fmt.Sprintf("%d %s: Weft never interrupts one.", t.Applying,
+			pick(t.Applying, "running apply goes on and keeps its lock", "running applies go on and keep their locks")))
+	}
+	return strings.Join(parts, " ")
+}
+
+func (w Writer) planAgain(v runs.View, run runs.RunView) string {
+	if ended(v.MR) || run.Tally.Freed+run.Tally.Stopped == 0 {
+		return ""
+	}
+	return w.step("To plan again, comment:", command.Command{Verb: command.Plan, Select: run.Command.Select})
+}
