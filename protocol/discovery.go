@@ -1,6 +1,11 @@
 package protocol
 
-import "cmp"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+)
 
 // MaxProjects limits the projects of one run.
 const MaxProjects = 10_000
@@ -37,6 +42,25 @@ type Search struct {
 type Discovery struct {
 	Target   Commit  `json:"target"`
 	Projects []Found `json:"projects"`
+}
+
+// Validate checks what the dispatcher relies on. A discover job has run a repository's code, so it is not taken at its word.
+func (d Discovery) Validate() error {
+	if d.Target == "" {
+		return errors.New("it pins no target commit")
+	}
+	if len(d.Projects) > MaxProjects {
+		return fmt.Errorf("it has %d projects, and a run may have %d; split the merge request", len(d.Projects), MaxProjects)
+	}
+	seen := make(map[Project]bool, len(d.Projects))
+	for _, found := range d.Projects {
+		project := found.Project
+		if seen[project] || !fs.ValidPath(project.Dir) || project.Workspace == "" {
+			return fmt.Errorf("project %q is listed twice, or lacks a workspace or a clean folder name", project)
+		}
+		seen[project] = true
+	}
+	return nil
 }
 
 // Found is a project that a discover job found.

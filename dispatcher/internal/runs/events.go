@@ -57,6 +57,15 @@ func (m *Machine) Handle(event Event) {
 	}
 }
 
+// Deleted ends a merge request that the forge no longer has.
+func (m *Machine) Deleted(id protocol.MR) {
+	if mr := m.mrs[id]; mr != nil {
+		live := mr.Live
+		live.State = forge.Closed
+		m.observe(Sighting{MR: id, Live: live, ReadAt: m.world.Now()})
+	}
+}
+
 // observe brings a merge request's record up to date, and stops what the change has made pointless.
 func (m *Machine) observe(seen Sighting) *mr {
 	record := m.mrs[seen.MR]

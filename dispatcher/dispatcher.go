@@ -1,0 +1,143 @@
+// Package dispatcher turns a forge's events into jobs for workers, and their
+// results into comments and statuses. It runs no code from a repository.
+package dispatcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/dispatcher/internal/forge/gitlab"
+	"github.com/terraweft/weft/dispatcher/internal/intake"
+	"github.com/terraweft/weft/dispatcher/internal/leader"
+	"github.com/terraweft/weft/dispatcher/internal/lease"
+	"github.com/terraweft/weft/dispatcher/internal/report"
+	"github.com/terraweft/weft/dispatcher/internal/runs"
+	"github.com/terraweft/weft/dispatcher/internal/web"
+	"github.com/terraweft/weft/internal/config"
+	"github.com/terraweft/weft/internal/objectstore"
+	"github.com/terraweft/weft/protocol"
+)
+
+const (
+	// termPause keeps a fault that ends every term from becoming a busy loop.
+	termPause = time.Second
+	// ackTimeout frees what waits for an acknowledgement that an outage has swallowed.
+	ackTimeout = 15 * time.Second
+)
+
+// GitLab says how to reach GitLab, and how to know its webhooks.
+type GitLab struct{ URL, User, Token, WebhookSecret string }
+
+// Config is a dispatcher's settings. All dispatchers of a fleet have the same, but for Name.
+type Config struct {
+	Name     string // the same after a restart, and unlike any other dispatcher's; may be empty
+	URL      string // where people reach the dispatchers
+	Replicas int    // of every stream and bucket
+	GitLab   GitLab
+
+	Allowlist       config.Allowlist
+	StatusName      string
+	ExecutableName  string // the word that starts a command
+	AllowForks      bool
+	AllowDrafts     bool
+	DisableAutoplan bool
+	Strategy        protocol.Strategy
+}
+
+// Dispatcher takes webhooks and serves pages, and leads when it holds the lease.
+type Dispatcher struct {
+	conn      *nats.Conn
+	log       *slog.Logger
+	intake    intake.Handler
+	output    web.Output
+	candidate lease.Candidate
+	leader    *leader.Leader
+}
+
+// New creates the streams and buckets. It does not call the forge, so a dispatcher can start during its outage.
+func New(ctx context.Context, cfg Config, conn *nats.Conn, objects objectstore.Store, log *slog.Logger) (*Dispatcher, error) {
+	host, err := gitlab.New(gitlab.Config(cfg.GitLab))
+	if err != nil {
+		return nil, err
+	}
+	js, err := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(ackTimeout))
+	if err != nil {
+		return nil, err
+	}
+	if err := provision(ctx, js, cfg.Replicas); err != nil {
+		return nil, fmt.Errorf("%w; NATS must have JetStream on, room for Weft's streams, and at least --nats-replicas servers", err)
+	}
+	leases, err := js.KeyValue(ctx, protocol.LeaderBucket)
+	if err != nil {
+		return nil, err
+	}
+	parser := command.Parser{Prefixes: []string{cfg.ExecutableName, "weft", "atlantis"}, Bot: strings.TrimPrefix(cfg.GitLab.User, "@")}
+	return &Dispatcher{
+		conn: conn, log: log,
+		intake:    intake.Handler{Forge: host, Parser: parser, Allowed: allowed(cfg.Allowlist, host.Base()), JS: js, Log: log},
+		output:    web.Output{Objects: objects, JS: js, Log: log},
+		candidate: lease.Candidate{Bucket: leases, Name: cfg.Name, TTL: lease.DefaultTTL},
+		leader: &leader.Leader{
+			JS: js, Objects: objects, Forge: host, Parser: parser, Log: log,
+			Writer: report.Writer{Prefix: cfg.ExecutableName, StatusName: cfg.StatusName, URL: strings.TrimSuffix(cfg.URL, "/"), Style: host.Style()},
+			Config: runs.Config{AllowForks: cfg.AllowForks, AllowDrafts: cfg.AllowDrafts, DisableAutoplan: cfg.DisableAutoplan, Strategy: cfg.Strategy},
+		},
+	}, nil
+}
+
+func provision(ctx context.Context, js jetstream.JetStream, replicas int) error {
+	if err := protocol.Provision(ctx, js, replicas); err != nil {
+		return err
+	}
+	return protocol.ProvisionPool(ctx, js, protocol.DefaultPool)
+}
+
+// allowed knows a repository by its path, with or without the URL path that the forge sits under.
+func allowed(list config.Allowlist, forge url.URL) func(protocol.Repo) bool {
+	return func(repo protocol.Repo) bool {
+		return list.Allows(forge.Host, repo.Path, path.Join(strings.Trim(forge.Path, "/"), repo.Path))
+	}
+}
+
+// Routes adds the webhook route and the pages that comments link to.
+func (d *Dispatcher) Routes(mux *http.ServeMux) {
+	mux.Handle("POST /events", d.intake)
+	mux.Handle(web.OutputRoute, d.output)
+}
+
+// Run leads whenever it can, until ctx ends.
+func (d *Dispatcher) Run(ctx context.Context) error {
+	for {
+		err := d.candidate.Lead(ctx, d.leader.Lead)
+		if ctx.Err() == nil {
+			d.log.ErrorContext(ctx, "no longer leading; standing by", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(termPause):
+		}
+	}
+}
+
+// Ready reports why webhooks cannot be taken, if they cannot.
+func (d *Dispatcher) Ready() error {
+	if !d.conn.IsConnected() {
+		return errors.New("not connected to NATS")
+	}
+	return nil
+}
+
+// InProgress counts the jobs that workers hold. It is zero on a standby.
+func (d *Dispatcher) InProgress() int { return d.leader.InProgress() }

@@ -1,0 +1,103 @@
+// Package intake takes webhooks. Every dispatcher runs it, leader or not: it
+// checks a webhook, stores it in the event stream, and only then answers.
+package intake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/observability"
+	"github.com/terraweft/weft/protocol"
+)
+
+const (
+	// maxBody is what GitLab.com sends at most.
+	maxBody = 25 << 20
+	// maxText is far past the longest command, so a cut comment is refused just the same.
+	maxText = 128 << 10
+	// storeTimeout leaves time to answer before GitLab gives up, after 10 seconds.
+	storeTimeout = 7 * time.Second
+)
+
+type webhookParser interface {
+	ParseWebhook(header http.Header, body []byte) (forge.Event, error)
+}
+
+// Handler serves the webhook route.
+type Handler struct {
+	Forge   webhookParser
+	Parser  command.Parser
+	Allowed func(protocol.Repo) bool
+	JS      jetstream.JetStream
+	Log     *slog.Logger
+}
+
+func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	status, answer := h.take(r.Context(), r.Header, http.MaxBytesReader(w, r.Body, maxBody))
+	if status != http.StatusOK {
+		h.Log.WarnContext(r.Context(), "webhook refused", "status", status, "why", answer)
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_, _ = fmt.Fprintln(w, answer)
+}
+
+func (h Handler) take(ctx context.Context, header http.Header, from io.Reader) (status int, answer string) {
+	body, err := io.ReadAll(from)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return http.StatusRequestEntityTooLarge, fmt.Sprintf("A webhook may have at most %d MiB.", maxBody>>20)
+	} else if err != nil {
+		return http.StatusBadRequest, "Cannot read the webhook: " + err.Error()
+	}
+	event, err := h.Forge.ParseWebhook(header, body)
+	switch {
+	case errors.Is(err, forge.ErrUnauthenticated):
+		return http.StatusUnauthorized, err.Error()
+	case errors.Is(err, forge.ErrIgnored):
+		return http.StatusOK, "Nothing to do."
+	case err != nil:
+		return http.StatusBadRequest, err.Error()
+	case !h.Allowed(event.MR.Repo):
+		return http.StatusForbidden, fmt.Sprintf("Repository %q is not in --repo-allowlist.", event.MR.Repo.Path)
+	}
+	if event.Kind == forge.EventCommented {
+		if _, err := h.Parser.Parse(event.Text); errors.Is(err, command.ErrProse) {
+			return http.StatusOK, "Not a command."
+		}
+		event.Text = strings.ToValidUTF8(event.Text[:min(len(event.Text), maxText)], "")
+	}
+	if err := h.store(ctx, event); err != nil {
+		return http.StatusServiceUnavailable, "Cannot store the webhook; resend it when NATS is back: " + err.Error()
+	}
+	return http.StatusOK, "Accepted."
+}
+
+// store begins the run's trace. Repeats are stored too: the leader knows them
+// for far longer than the stream could.
+func (h Handler) store(ctx context.Context, event forge.Event) (err error) {
+	ctx, span := observability.Start(ctx, "webhook", attribute.String("weft.mr", event.MR.String()))
+	defer func() { observability.End(span, err) }()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+
+	msg := nats.NewMsg(protocol.EventSubject(event.MR.Repo.Forge))
+	if msg.Data, err = protocol.Encode(event); err != nil {
+		return err
+	}
+	observability.Inject(ctx, msg.Header)
+	_, err = h.JS.PublishMsg(ctx, msg)
+	return err
+}

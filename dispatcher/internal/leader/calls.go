@@ -1,0 +1,168 @@
+package leader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/dispatcher/internal/runs"
+	"github.com/terraweft/weft/observability"
+	"github.com/terraweft/weft/protocol"
+)
+
+// calls answers workers.
+type calls struct {
+	*core
+	sightings sightings
+}
+
+func newCalls(c *core) *calls {
+	return &calls{core: c, sightings: sightings{Leader: c.Leader, looks: map[protocol.MR]*look{}}}
+}
+
+func (c *calls) run(ctx context.Context) error {
+	subscription, err := c.JS.Conn().SubscribeSync(protocol.AllCalls)
+	if err != nil {
+		return fmt.Errorf("subscribe to %s: %w", protocol.AllCalls, err)
+	}
+	var answering sync.WaitGroup
+	ctx, cancel := context.WithCancel(ctx)
+	defer answering.Wait()
+	defer cancel()
+	defer func() { _ = subscription.Unsubscribe() }()
+	for {
+		msg, err := subscription.NextMsgWithContext(ctx)
+		switch {
+		case errors.Is(err, nats.ErrSlowConsumer): // workers repeat what was dropped
+		case err != nil:
+			return fmt.Errorf("read %s: %w", protocol.AllCalls, err)
+		default:
+			answering.Go(func() { c.serve(observability.Extract(ctx, msg.Header), msg) })
+		}
+	}
+}
+
+func (c *calls) serve(ctx context.Context, msg *nats.Msg) {
+	caller, call := protocol.ParseCallSubject(msg.Subject)
+	// NATS does not check a reply subject, so a worker could make the leader publish anywhere.
+	if !strings.HasPrefix(msg.Reply, caller.InboxPrefix()+".") {
+		c.Log.WarnContext(ctx, "ignoring a call from a foreign inbox", "subject", msg.Subject)
+		return
+	}
+	reply, err := c.answer(ctx, caller, call, msg.Data)
+	if ctx.Err() != nil {
+		return // the next leader answers the repeat
+	}
+	if err != nil {
+		c.Log.WarnContext(ctx, "a worker must repeat its call", "subject", msg.Subject, "error", err)
+		reply = protocol.Reply{Verdict: protocol.VerdictRetry, Detail: err.Error()}
+	}
+	data, err := protocol.Encode(reply)
+	if err == nil {
+		err = msg.Respond(data)
+	}
+	if err != nil {
+		c.Log.ErrorContext(ctx, "cannot answer a worker", "subject", msg.Subject, "error", err)
+	}
+}
+
+func (c *calls) answer(ctx context.Context, caller protocol.Caller, call protocol.Call, data []byte) (protocol.Reply, error) {
+	// Every call starts with a Claim, so one type reads them all.
+	request, err := protocol.Decode[struct {
+		protocol.Renew
+		Result protocol.Result `json:"result"`
+	}](data)
+	if err != nil {
+		return protocol.Reply{}, err
+	}
+	ticket := runs.Ticket{Caller: caller, Job: request.Job, Attempt: request.Token.Attempt()}
+	ask := (*runs.Machine).Renew
+	if call == protocol.CallClaim {
+		ask = (*runs.Machine).Claim
+	}
+	var grant runs.Grant
+	var reply protocol.Reply
+	if err := c.do(ctx, func(m *runs.Machine) { grant, reply.Verdict = ask(m, ticket) }); err != nil || reply.Verdict != protocol.VerdictOK {
+		return reply, err
+	}
+	switch call {
+	case protocol.CallClaim:
+		reply.Spec = &grant.Spec
+		reply.URLs, err = signURLs(ctx, c.Objects, ticket.Attempt, grant)
+	case protocol.CallRenew:
+		if request.WantURLs {
+			reply.URLs, err = signURLs(ctx, c.Objects, ticket.Attempt, grant)
+		}
+	case protocol.CallStart:
+		reply.Verdict, err = c.start(ctx, ticket, grant.Spec)
+	case protocol.CallFinish:
+		reply.Verdict, err = c.finish(ctx, ticket, grant.Spec, request.Result)
+	default:
+		err = fmt.Errorf("call %q: %w", call, protocol.ErrNewer)
+	}
+	return reply, err
+}
+
+// start lets an apply begin at most once. The machine's record of it could be
+// lost with NATS's data, so the object store gets a marker too.
+func (c *calls) start(ctx context.Context, ticket runs.Ticket, spec protocol.Spec) (verdict protocol.Verdict, err error) {
+	if spec.Bundle == nil {
+		return protocol.VerdictGone, nil
+	}
+	ctx, span := observability.Start(ctx, "start")
+	defer func() { observability.End(span, err) }()
+
+	seen, err := c.sightings.recent(ctx, spec.MR)
+	if errors.Is(err, forge.ErrNotFound) || errors.Is(err, forge.ErrRefused) {
+		_, err = c.finish(ctx, ticket, spec, failure("The merge request's head could not be checked, so nothing was applied: %v", err))
+		return protocol.VerdictGone, err
+	} else if err != nil {
+		return "", err
+	}
+	if err := c.do(ctx, func(m *runs.Machine) { verdict = m.Start(ticket, seen) }); err != nil || verdict != protocol.VerdictOK {
+		return verdict, err
+	}
+	switch own, err := markSpent(ctx, c.Objects, ticket.Attempt, spec); {
+	case err != nil:
+		return "", err
+	case !own:
+		return protocol.VerdictGone, c.do(ctx, func(m *runs.Machine) { m.Spent(ticket) })
+	}
+	c.Log.InfoContext(ctx, "apply started", "mr", spec.MR.String(), "project", spec.Project.String(), "bundle", spec.Bundle.SHA256, "worker", ticket.Worker)
+	return protocol.VerdictOK, nil
+}
+
+func (c *calls) finish(ctx context.Context, ticket runs.Ticket, spec protocol.Spec, result protocol.Result) (verdict protocol.Verdict, err error) {
+	var found protocol.Discovery
+	if spec.Kind == protocol.JobDiscover && result.Outcome == protocol.Succeeded {
+		if found, err = readDiscovery(ctx, c.Objects, ticket.Attempt); errors.Is(err, errBadDiscovery) {
+			result = failure("%v", err)
+		} else if err != nil {
+			return "", err
+		}
+	}
+	if spec.Kind == protocol.JobPlan && result.Changes && result.Bundle == nil {
+		result = failure("Worker %s reported a plan without its bundle. Plan again.", ticket.Worker)
+	}
+	result.Error, result.Excerpt = clip(result.Error), clip(result.Excerpt)
+	if err := c.do(ctx, func(m *runs.Machine) { verdict = m.Finish(ticket, result, found) }); err != nil {
+		return "", err
+	}
+	c.Log.InfoContext(ctx, "job finished", "mr", spec.MR.String(), "job", spec.Job, "kind", spec.Kind,
+		"project", spec.Project.Dir, "outcome", result.Outcome, "worker", ticket.Worker)
+	return verdict, nil
+}
+
+func failure(format string, args ...any) protocol.Result {
+	return protocol.Result{Outcome: protocol.Failed, Error: fmt.Sprintf(format, args...)}
+}
+
+// clip holds a worker to the limit that keeps records small.
+func clip(text string) string {
+	return strings.ToValidUTF8(text[:min(len(text), protocol.MaxExcerpt)], "")
+}

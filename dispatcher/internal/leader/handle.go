@@ -1,0 +1,90 @@
+package leader
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/dispatcher/internal/runs"
+	"github.com/terraweft/weft/observability"
+)
+
+const (
+	// The forge's API may trail its own webhook for a moment.
+	lagTries = 5
+	lagPause = time.Second
+)
+
+// handle asks the forge what is true, and tells the machine. It fails only when the term ends.
+func (e *events) handle(ctx context.Context, event forge.Event) (err error) {
+	ctx, span := observability.Start(ctx, "event", attribute.String("weft.mr", event.MR.String()), attribute.String("weft.event", string(event.Kind)))
+	defer func() { observability.End(span, err) }()
+
+	var repeat bool
+	if err := e.do(ctx, func(m *runs.Machine) { repeat = m.Handled(event.MR, event.ID) }); err != nil || repeat {
+		return err
+	}
+	known := runs.Event{
+		ID: event.ID, Kind: event.Kind,
+		Trigger: runs.Trigger{Kind: runs.TriggerAutoplan, User: event.Actor, Trace: observability.Parent(ctx)},
+	}
+	if known.Sighting, err = e.look(ctx, event); err == nil && event.Kind == forge.EventCommented {
+		err = e.readComment(ctx, event, &known)
+	}
+	switch {
+	case err == nil:
+		return e.do(ctx, func(m *runs.Machine) { m.Handle(known) })
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, forge.ErrNotFound) && event.Kind == forge.EventEnded:
+		return e.do(ctx, func(m *runs.Machine) { m.Deleted(event.MR) })
+	}
+	e.Log.ErrorContext(ctx, "dropping an event: its subject is deleted, or Weft's user needs Developer access to the repository",
+		"mr", event.MR.String(), "event", event.ID, "error", err)
+	return nil
+}
+
+func (e *events) look(ctx context.Context, event forge.Event) (runs.Sighting, error) {
+	for try := 1; ; try++ {
+		seen, err := forge.Retry(ctx, e.Log, func() (runs.Sighting, error) { return e.sight(ctx, event.MR) })
+		behind := seen.Live.Head != event.Head || event.Kind == forge.EventEnded && seen.Live.State == forge.Open
+		if err != nil || try == lagTries || !behind || seen.Live.UpdatedAt.After(event.At.Add(time.Second)) {
+			return seen, err
+		}
+		select {
+		case <-ctx.Done():
+			return seen, ctx.Err()
+		case <-time.After(lagPause):
+		}
+	}
+}
+
+// readComment fills in the command, who may not give it, and when it was written.
+func (e *events) readComment(ctx context.Context, event forge.Event, known *runs.Event) error {
+	known.Trigger.Kind, known.Trigger.Note = runs.TriggerComment, event.Note
+	var err error
+	if known.Command, err = e.Parser.Parse(event.Text); errors.As(err, &known.Mistake) {
+		known.Refusal = runs.ReasonMistake
+		return nil
+	} else if err != nil || known.Command.Verb == command.Help {
+		return err
+	}
+
+	allowed, err := forge.Retry(ctx, e.Log, func() (bool, error) { return e.Forge.CanWrite(ctx, event.MR.Repo, event.Actor) })
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		known.Refusal, known.Error = runs.ReasonForgeError, err.Error()
+	case !allowed:
+		known.Refusal = runs.ReasonNoAccess
+	case known.Command.Verb == command.Apply:
+		known.Trigger.Written, err = forge.Retry(ctx, e.Log, func() (time.Time, error) { return e.Forge.NoteWritten(ctx, event.MR, event.Note) })
+		return err
+	}
+	return nil
+}

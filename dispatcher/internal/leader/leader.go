@@ -1,0 +1,75 @@
+// Package leader does the work of the one dispatcher that holds the lease: it
+// feeds events and workers' calls to the state machine, stores each step, and
+// then queues jobs and brings the forge up to date.
+package leader
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/dispatcher/internal/report"
+	"github.com/terraweft/weft/dispatcher/internal/runs"
+	"github.com/terraweft/weft/dispatcher/internal/store"
+	"github.com/terraweft/weft/internal/objectstore"
+	"github.com/terraweft/weft/observability"
+)
+
+// Leader is what a dispatcher needs in order to lead.
+type Leader struct {
+	JS      jetstream.JetStream
+	Objects objectstore.Store
+	Forge   forge.Forge
+	Parser  command.Parser
+	Writer  report.Writer
+	Config  runs.Config
+	Log     *slog.Logger
+
+	inProgress atomic.Int64
+}
+
+// InProgress counts the jobs that workers hold. It is zero on a standby.
+func (l *Leader) InProgress() int { return int(l.inProgress.Load()) }
+
+// Lead runs one term. It keeps nothing from an earlier one, so after any error
+// it is enough to call it again.
+func (l *Leader) Lead(ctx context.Context) error {
+	defer l.inProgress.Store(0)
+	records, entries, err := store.Open(ctx, l.JS)
+	if err != nil {
+		return err
+	}
+	machine, err := runs.Load(l.Config, runs.World{Now: time.Now, NewID: newID, NewTrace: newTrace}, entries)
+	if err != nil {
+		return err
+	}
+	l.Log.InfoContext(ctx, "leading", "records", len(entries))
+
+	group, ctx := errgroup.WithContext(ctx)
+	core := &core{Leader: l, machine: machine, store: records, steps: make(chan step), queue: newQueue(l.JS)}
+	reporter := newReporter(core)
+	core.outdated = reporter.outdated
+	group.Go(func() error {
+		defer reporter.wait()
+		return core.run(ctx)
+	})
+	group.Go(func() error { return newEvents(core).run(ctx) })
+	group.Go(func() error { return newCalls(core).run(ctx) })
+	return group.Wait()
+}
+
+func newID() string { return strings.ToLower(rand.Text()[:12]) }
+
+func newTrace() string {
+	ctx, span := observability.Start(context.Background(), "turn")
+	defer span.End()
+	return observability.Parent(ctx)
+}
