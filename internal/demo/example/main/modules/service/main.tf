@@ -1,0 +1,16 @@
+variable "name" {
+  type = string
+}
+
+variable "replicas" {
+  type = number
+}
+
+resource "random_pet" "replica" {
+  count  = var.replicas
+  prefix = var.name
+}
+
+output "replicas" {
+  value = random_pet.replica[*].id
+}

@@ -1,0 +1,52 @@
+// Command demo takes an example monorepo through open, plan, apply and merge,
+// with a GitLab stand-in, NATS, a dispatcher and two workers, all on loopback.
+//
+//	go run ./internal/demo bin/weft
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/terraweft/weft/internal/testkit/fleet"
+)
+
+func main() {
+	if len(os.Args) != 2 {
+		fmt.Fprintln(os.Stderr, "usage: demo PATH-OF-WEFT")
+		os.Exit(2)
+	}
+	// With SIGPIPE caught, a reader that leaves early does not prevent the clean-up.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
+	err := run(ctx, os.Args[1], os.Stdout)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "The demo failed:", err)
+		os.Exit(1)
+	}
+}
+
+// run leaves no process and no file behind. Its error has the processes' logs.
+func run(ctx context.Context, binary string, out io.Writer) (err error) {
+	dir, err := os.MkdirTemp("", "weft-demo-")
+	if err != nil {
+		return err
+	}
+	f, err := fleet.New(fleet.Config{Binary: binary, Dir: dir})
+	if err != nil {
+		return errors.Join(err, os.RemoveAll(dir))
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+
+	s := story{fleet: f, out: out, stateDir: filepath.Join(dir, "state")}
+	if err = s.tell(ctx); err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w\n\n%s", err, f.Logs())
+	}
+	return err
+}
