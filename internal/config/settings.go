@@ -1,0 +1,83 @@
+// Package config reads a process's settings from flags, variables and a YAML
+// file, and reports every mistake in them at once.
+package config
+
+import (
+	"log/slog"
+	"net/netip"
+	"strings"
+
+	"github.com/terraweft/weft/internal/natsconn"
+	"github.com/terraweft/weft/internal/objectstore"
+	"github.com/terraweft/weft/protocol"
+)
+
+// Role is the command that a process runs, or a set of them.
+type Role uint8
+
+// The roles.
+const (
+	Server Role = 1 << iota
+	Dispatcher
+	Worker
+
+	dispatching = Server | Dispatcher
+	working     = Server | Worker
+	everyRole   = Server | Dispatcher | Worker
+)
+
+// Dispatches reports whether the process holds a dispatcher.
+func (r Role) Dispatches() bool { return r&dispatching != 0 }
+
+// Works reports whether the process holds a worker.
+func (r Role) Works() bool { return r&working != 0 }
+
+func (r Role) String() string {
+	var names []string
+	for bit, name := range []string{"server", "dispatcher", "worker"} {
+		if r&(1<<bit) != 0 {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+// Settings are checked values with their defaults filled in. Paths are absolute.
+// The table says what each means; those of other roles are zero.
+type Settings struct {
+	Role     Role
+	LogLevel slog.Level
+	DataDir  string
+
+	BindAddress       netip.Addr // the zero value is every address
+	Port              int
+	CertFile, KeyFile string
+	URL               string
+
+	GitLab          GitLab
+	Allowlist       Allowlist
+	StatusName      string
+	ExecutableName  string
+	AllowForks      bool
+	AllowDrafts     bool
+	DisableAutoplan bool
+	Strategy        protocol.Strategy
+
+	Pool              protocol.Pool
+	WorkerName        protocol.WorkerName
+	Slots             int
+	WorkRoot          string
+	GitUser, GitToken string
+	ProviderMirror    string
+	TFDownload        bool
+	TFDownloadURL     string
+	DefaultTFVersion  string
+
+	NATS       natsconn.Remote // with no URL, the server is embedded
+	NATSListen netip.AddrPort
+	Replicas   int
+	S3         objectstore.S3Config // with no Bucket, the store is a folder
+}
+
+// GitLab is the forge's address and the bot's login.
+type GitLab struct{ URL, User, Token, WebhookSecret string }

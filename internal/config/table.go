@@ -1,0 +1,148 @@
+package config
+
+import "slices"
+
+// setting is one row of the table from which flags, variables, keys and the manual all come.
+type setting struct {
+	name     string
+	alias    string
+	roles    Role // none means that Weft does not support it, and must not start without it
+	required Role
+	preset   string // the default, as a user would write it
+	derived  string // describes a default that fillIn works out
+	secret   bool
+	value    value
+	help     string
+}
+
+const (
+	configFlag = "config"
+
+	maxSlots    = 1024
+	maxReplicas = 5
+)
+
+// table returns every setting, bound to its field of s.
+func table(s *Settings) []setting {
+	return slices.Concat(processTable(s), forgeTable(s), workerTable(s), storageTable(s), unsupportedTable())
+}
+
+func processTable(s *Settings) []setting {
+	return []setting{
+		{name: configFlag, roles: everyRole, value: into(new(string), "file", filePath),
+			help: "YAML file whose keys are these flags' names"},
+		{name: "log-level", roles: everyRole, preset: "info", value: into(&s.LogLevel, "level", logLevel),
+			help: "Least level that is logged: debug, info, warn or error"},
+		{name: "data-dir", roles: everyRole, derived: "~/.weft/COMMAND", value: into(&s.DataDir, "folder", absolutePath),
+			help: "Folder for what this process keeps on disk; one process uses it at a time"},
+		{name: "bind-address", roles: everyRole, derived: "every address", value: into(&s.BindAddress, "ip", ipAddress),
+			help: "Address on which HTTP is served"},
+		{name: "port", roles: everyRole, derived: "4141; 4142 for a worker", value: into(&s.Port, "number", between(0, 65535)),
+			help: "Port on which HTTP is served; 0 takes a free one"},
+		{name: "ssl-cert-file", roles: everyRole, value: into(&s.CertFile, "file", filePath),
+			help: "PEM certificate chain; with it the port serves HTTPS"},
+		{name: "ssl-key-file", roles: everyRole, value: into(&s.KeyFile, "file", filePath),
+			help: "PEM key of that certificate"},
+		{name: "atlantis-url", alias: "weft-url", roles: dispatching, derived: "this host's name and port", value: into(&s.URL, "url", baseURL),
+			help: "Public address of Weft, for links in comments"},
+	}
+}
+
+func forgeTable(s *Settings) []setting {
+	return []setting{
+		{name: "gitlab-hostname", roles: dispatching, preset: "gitlab.com", value: into(&s.GitLab.URL, "host", hostOrURL),
+			help: "GitLab's host; may have a scheme, a port and a path"},
+		{name: "gitlab-user", roles: dispatching, required: dispatching, value: into(&s.GitLab.User, "name", userName),
+			help: "User name of Weft's GitLab account"},
+		{name: "gitlab-token", roles: dispatching, required: dispatching, secret: true, value: into(&s.GitLab.Token, "secret", word),
+			help: "That account's access token, with the api scope"},
+		{name: "gitlab-webhook-secret", roles: dispatching, required: dispatching, secret: true, value: into(&s.GitLab.WebhookSecret, "secret", line),
+			help: "The webhook's secret token or signing token"},
+		{name: "repo-allowlist", roles: dispatching, required: dispatching, value: into(&s.Allowlist, listKind, ParseAllowlist),
+			help: "Repositories to serve, as host/path with commas between; * is any text, and a leading ! excludes"},
+		{name: "vcs-status-name", roles: dispatching, preset: "weft", value: into(&s.StatusName, "name", label),
+			help: "Start of each commit status's name, as in weft/plan"},
+		{name: "executable-name", roles: dispatching, preset: "weft", value: into(&s.ExecutableName, "name", commandName),
+			help: "Word that starts a command in a comment"},
+		{name: "allow-fork-prs", roles: dispatching, value: into(&s.AllowForks, switchKind, boolean),
+			help: "Serve merge requests from forks, whose authors can then run code on workers"},
+		{name: "allow-draft-prs", roles: dispatching, value: into(&s.AllowDrafts, switchKind, boolean),
+			help: "Plan drafts without being asked"},
+		{name: "disable-autoplan", roles: dispatching, value: into(&s.DisableAutoplan, switchKind, boolean),
+			help: "Plan only when a comment asks"},
+		{name: "checkout-strategy", roles: dispatching, preset: "merge", value: into(&s.Strategy, "name", strategy),
+			help: "What is planned: merge, the result of merging into the target, or branch, the head as it is"},
+	}
+}
+
+func workerTable(s *Settings) []setting {
+	return []setting{
+		{name: "parallel-pool-size", roles: working, derived: "the CPU count, at least 4", value: into(&s.Slots, "number", between(1, maxSlots)),
+			help: "Jobs that this worker runs at once"},
+		{name: "pool", roles: Worker, preset: "default", value: into(&s.Pool, "name", subjectName),
+			help: "Pool whose jobs this worker takes"},
+		{name: "worker-name", roles: working, derived: "the host's name and a random ending", value: into(&s.WorkerName, "name", subjectName),
+			help: "This worker's name in subjects and records; no two running workers may share one"},
+		{name: "work-root", roles: working, derived: "DATA-DIR/work; " + fleetWorkRoot + " for a worker", value: into(&s.WorkRoot, "folder", absolutePath),
+			help: "Folder in which jobs run; the same path on every worker, since a plan is applied at the path where it was made"},
+		{name: "git-user", roles: working, derived: "gitlab-user; " + tokenUser + " for a worker", value: into(&s.GitUser, "name", word),
+			help: "User name for fetching repositories"},
+		{name: "git-token", roles: working, derived: "gitlab-token; none for a worker", secret: true, value: into(&s.GitToken, "secret", word),
+			help: "Token for fetching repositories, with only the read_repository scope"},
+		{name: "default-tf-version", roles: working, derived: "the terraform on PATH", value: into(&s.DefaultTFVersion, "version", exactVersion),
+			help: "Terraform version of a project that names none"},
+		{name: "tf-download", roles: working, preset: "true", value: into(&s.TFDownload, switchKind, boolean),
+			help: "Download a Terraform version that is not installed"},
+		{name: "tf-download-url", roles: working, preset: "https://releases.hashicorp.com", value: into(&s.TFDownloadURL, "url", baseURL),
+			help: "Where Terraform is downloaded from"},
+		{name: "provider-mirror", roles: working, value: into(&s.ProviderMirror, "source", folderOrURL),
+			help: "Folder or network mirror URL that replaces the registry as the source of providers"},
+	}
+}
+
+func storageTable(s *Settings) []setting {
+	return []setting{
+		{name: "nats-url", roles: everyRole, required: Dispatcher | Worker, value: into(&s.NATS.URL, listKind, natsURLs),
+			help: "NATS servers, with commas between; without it, weft server embeds one"},
+		{name: "nats-creds", roles: everyRole, value: into(&s.NATS.CredsFile, "file", filePath),
+			help: "NATS credentials file"},
+		{name: "nats-token", roles: everyRole, secret: true, value: into(&s.NATS.Token, "secret", word),
+			help: "Token that is given to NATS, or that the embedded server asks for"},
+		{name: "nats-ca", roles: everyRole, value: into(&s.NATS.CAFile, "file", authorityFile),
+			help: "PEM authority that signed the NATS servers' certificates"},
+		{name: "nats-cert", roles: everyRole, value: into(&s.NATS.CertFile, "file", filePath),
+			help: "PEM client certificate for NATS"},
+		{name: "nats-key", roles: everyRole, value: into(&s.NATS.KeyFile, "file", filePath),
+			help: "PEM key of that certificate"},
+		{name: "nats-replicas", roles: dispatching, preset: "1", value: into(&s.Replicas, "number", between(1, maxReplicas)),
+			help: "Copies of each stream and bucket; use 3 on a cluster"},
+		{name: "nats-listen", roles: Server, value: into(&s.NATSListen, "ip:port", listenAddress),
+			help: "Open the embedded NATS server to the nats CLI, as on 127.0.0.1:4222; beyond loopback it needs nats-token"},
+		{name: "s3-bucket", roles: dispatching, value: into(&s.S3.Bucket, "name", bucketName),
+			help: "Bucket for plans and logs; without it they go in the data folder, which suits one dispatcher only"},
+		{name: "s3-endpoint", roles: dispatching, value: into(&s.S3.Endpoint, "url", baseURL),
+			help: "Address of an S3 service other than AWS; workers must reach it too"},
+		{name: "s3-region", roles: dispatching, derived: "the AWS SDK's", value: into(&s.S3.Region, "name", word),
+			help: "The bucket's region"},
+		{name: "s3-kms-key-id", roles: dispatching, value: into(&s.S3.KMSKeyID, "id", word),
+			help: "KMS key that encrypts objects, in place of the keys that S3 manages"},
+	}
+}
+
+// unsupportedTable has those of Atlantis's settings whose absence would weaken a guard.
+func unsupportedTable() []setting {
+	text, toggle := into(new(string), "text", unsupported), into(new(bool), switchKind, unsupportedIfOn)
+	return []setting{
+		{name: "repo-config", value: text},
+		{name: "repo-config-json", value: text},
+		{name: "gitlab-group-allowlist", value: text},
+		{name: "allow-commands", value: text},
+		{name: "blocked-extra-args", value: text},
+		{name: "disable-autoplan-label", value: text},
+		{name: "disable-unlock-label", value: text},
+		{name: "disable-apply-all", value: toggle},
+		{name: "enable-policy-checks", value: toggle},
+		{name: "restrict-file-list", value: toggle},
+		{name: "web-basic-auth", value: toggle},
+	}
+}
