@@ -1,0 +1,56 @@
+package protocol_test
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/terraweft/weft/internal/testkit"
+	"github.com/terraweft/weft/protocol"
+)
+
+func TestMessagesOfFormat1OpenWhole(t *testing.T) {
+	testkit.OpensWhole[protocol.JobMessage](t,
+		`{"v":1,"job":"r-2","kind":"plan","mr":{"repo":{"forge":"gitlab","path":"org/infra"},"number":7},"project":{"dir":"a","workspace":"default"}}`)
+	testkit.OpensWhole[protocol.LogChunk](t, `{"v":1,"job":"r-2","project":{"dir":"a","workspace":"default"},"offset":3,"text":"x\n"}`)
+	testkit.OpensWhole[protocol.Discovery](t,
+		`{"v":1,"target":"c0ffee","projects":[{"project":{"dir":"a","workspace":"default"},"affected":true,"inputs":"d1","error":"no"}]}`)
+}
+
+func TestOtherVersionsAreRefused(t *testing.T) {
+	if _, err := protocol.Decode[protocol.Nudge]([]byte(`{"v":2,"queued":"a new type"}`)); !errors.Is(err, protocol.ErrNewer) {
+		t.Errorf("a newer message gives %v", err)
+	}
+	if _, err := protocol.Decode[protocol.Nudge]([]byte(`{"queued":true}`)); err == nil {
+		t.Error("a message with no version was read")
+	}
+}
+
+func TestKeysAreValidAndDistinct(t *testing.T) {
+	valid := regexp.MustCompile(`^[-/_=a-zA-Z0-9]+\.[-/_=a-zA-Z0-9]+$`)
+	long := strings.Repeat("é", 3000)
+	seen := map[string]string{}
+	for _, dir := range []string{".", "=2E", "a.b", "a b", "A.b", "*", ">", "本番", long + "1", long + "2"} {
+		key := protocol.Project{Dir: dir, Workspace: "default"}.Key()
+		if !valid.MatchString(key) || len(key) > 300 || seen[key] != "" {
+			t.Errorf("folder %.20q has key %q; so has %q", dir, key, seen[key])
+		}
+		seen[key] = dir
+	}
+	if key := (protocol.Project{Dir: "live/prod-eu", Workspace: "default"}).Key(); key != "live/prod-eu.default" {
+		t.Errorf("an ordinary folder has key %q", key)
+	}
+}
+
+func TestDiscoveryIsNotTakenAtItsWord(t *testing.T) {
+	for _, dirs := range [][]string{{"../up"}, {"/root"}, {"a/../b"}, {"a/"}, {""}, {"a", "a"}} {
+		discovery := protocol.Discovery{Target: "c0ffee"}
+		for _, dir := range dirs {
+			discovery.Projects = append(discovery.Projects, protocol.Found{Project: protocol.Project{Dir: dir, Workspace: "default"}})
+		}
+		if discovery.Validate() == nil {
+			t.Errorf("%q passed", dirs)
+		}
+	}
+}
