@@ -29,7 +29,7 @@ func End(text string, limit int) string {
 		return text
 	}
 	start := len(text) - limit
-	if skip := strings.IndexByte(text[start-1:], '\n'); 0 <= skip && skip < limit/2 {
+	if skip := strings.IndexByte(text[start-1:], '\n'); 0 <= skip && skip <= limit/2 {
 		return text[start+skip:]
 	}
 	for start < len(text) && !utf8.RuneStart(text[start]) {

@@ -8,11 +8,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/terraweft/weft/internal/objectstore"
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/bundle"
 	"github.com/terraweft/weft/worker/internal/checkout"
+	"github.com/terraweft/weft/worker/internal/excerpt"
 	"github.com/terraweft/weft/worker/internal/toolbox"
 )
 
@@ -40,7 +42,7 @@ func (r *Runner) apply(ctx context.Context, job Job) (Report, error) {
 		return Report{}, err
 	}
 	if err := p.run(context.WithoutCancel(ctx), applySteps...); err != nil {
-		return p.report, errors.Join(err, r.rescueState(p))
+		return p.report, r.rescueState(p, err)
 	}
 	return p.report, nil
 }
@@ -125,29 +127,54 @@ func (p *project) reinstall(ctx context.Context) error {
 }
 
 func (p *project) apply(ctx context.Context) error {
+	before := p.localStateWritten()
 	applied, err := p.cli.Apply(ctx, p.abs(p.planFile), p.Spec.ExtraArgs)
-	p.report.Result = protocol.Result{Counts: applied.Counts, Excerpt: applied.End, Truncated: applied.Truncated}
+	if !p.localStateWritten().Equal(before) {
+		fmt.Fprintln(p.Log, localStateWarning)
+		applied.End += localStateWarning
+	}
+	p.report.Result = protocol.Result{
+		Counts: applied.Counts, Excerpt: excerpt.End(applied.End, protocol.MaxExcerpt),
+		Truncated: applied.Truncated || len(applied.End) > protocol.MaxExcerpt,
+	}
 	return err
 }
 
+const localStateWarning = "\n\nWarning: the state was written into the checkout, which is deleted after the job. " +
+	"The next plan will not know of this apply. Give the project a backend."
+
+// localStateWritten is when the state file of a project with no backend was written; zero if there is none.
+func (p *project) localStateWritten() time.Time {
+	file := "terraform.tfstate"
+	if workspace := p.Spec.Project.Workspace; workspace != protocol.DefaultWorkspace {
+		file = filepath.Join("terraform.tfstate.d", workspace, file)
+	}
+	info, err := os.Lstat(p.abs(p.own(file)))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
 // rescueState keeps the state that Terraform leaves in the checkout when the
-// backend refuses it. Its error, nil if there is no such state, says where it went.
-func (r *Runner) rescueState(p *project) error {
-	state, err := os.OpenInRoot(p.root, p.own("errored.tfstate"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+// backend refuses it, and adds to the apply's error where it went.
+func (r *Runner) rescueState(p *project, failure error) error {
+	left := p.own("errored.tfstate")
+	if info, err := os.Lstat(p.abs(left)); err != nil || !info.Mode().IsRegular() {
+		return failure
 	}
 	kept := filepath.Join(r.dataDir, "rescued", filepath.Base(p.Scratch.dir)+".tfstate")
+	state, err := os.OpenInRoot(p.root, left)
 	if err == nil {
 		defer state.Close()
 		err = keep(state, kept)
 	}
 	if err != nil {
-		return fmt.Errorf("\nthe state in errored.tfstate could not be kept: %w", err)
+		return fmt.Errorf("%w\n\nThe state in errored.tfstate could not be kept: %w", failure, err)
 	}
 	host, _ := os.Hostname()
 	r.log.Error("an apply could not save its state", "job", p.Spec.Job, "kept", kept)
-	return fmt.Errorf("\nthe unsaved state is kept on the host %s as %s: run `terraform state push` with it before the next plan", host, kept)
+	return fmt.Errorf("%w\n\nBefore the next plan, run `terraform state push` with the unsaved state, kept on host %s as %s", failure, host, kept)
 }
 
 func keep(content io.Reader, path string) error {

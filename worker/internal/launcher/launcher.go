@@ -25,6 +25,7 @@ const (
 // Order tells the launcher what to run. The program gets the launcher's
 // arguments, folder and outputs, and the launcher ends with its exit code.
 type Order struct {
+	// Program is a path: the launcher has no PATH to search.
 	Program string `json:"program"`
 	// Env is the program's environment.
 	Env map[string]string `json:"-"`
