@@ -170,6 +170,7 @@ func Load(config Config, world World, entries []Entry) (*Machine, error) {
 			owner.due++
 		}
 	}
+	m.repair(stored.locks)
 	return m, nil
 }
 
