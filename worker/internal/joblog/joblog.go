@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	// MaxStart and MaxEnd are the bytes that a log keeps of its start and its
-	// end. What lies between them is left out, and the log says so.
+	// MaxStart is the bytes that a log keeps of its start.
 	MaxStart = 32 << 20
-	MaxEnd   = 2 << 20
+	// MaxEnd is the bytes that it keeps of its end. The log says how much lay between.
+	MaxEnd = 2 << 20
 	// MaxChunk limits a streamed piece. JSON can make it six times as long,
 	// which is still well below NATS's limit on a message.
 	MaxChunk = 64 << 10
