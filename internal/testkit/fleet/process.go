@@ -39,6 +39,15 @@ type life struct {
 	exit    error // set before ended is closed
 }
 
+func watch(cmd *exec.Cmd) *life {
+	l := &life{process: cmd.Process, ended: make(chan struct{})}
+	go func() {
+		l.exit = cmd.Wait()
+		close(l.ended)
+	}()
+	return l
+}
+
 func (l *life) over() bool {
 	select {
 	case <-l.ended:
@@ -82,12 +91,7 @@ func (p *Process) launch() error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	l := &life{process: cmd.Process, ended: make(chan struct{})}
-	go func() {
-		l.exit = cmd.Wait()
-		close(l.ended)
-	}()
-	p.life = l
+	p.life = watch(cmd)
 	return nil
 }
 
