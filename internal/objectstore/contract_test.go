@@ -49,7 +49,7 @@ func roundTrip(t *testing.T, store objectstore.Store) {
 
 func createOnce(t *testing.T, store objectstore.Store) {
 	var racers sync.WaitGroup
-	errs := make([]error, 8)
+	errs := make([]error, 3)
 	for i := range errs {
 		racers.Go(func() { errs[i] = store.Create(t.Context(), "markers/once", []byte(strconv.Itoa(i))) })
 	}

@@ -58,7 +58,8 @@ func (s S3Server) Client() *s3.Client {
 	})
 }
 
-// S3 starts an S3 server for the test. That takes seconds, so share it among subtests.
+// S3 starts an S3 server for the test. SeaweedFS holds writes back for about its
+// first 15 s, so start it early and share it among subtests.
 func S3(t testing.TB) S3Server {
 	t.Helper()
 	dir, ports := t.TempDir(), FreePorts(t, 8)
@@ -71,11 +72,13 @@ func S3(t testing.TB) S3Server {
 	check(t, os.WriteFile(filepath.Join(dir, "s3.json"), []byte(identities), 0o600))
 	args := []string{
 		"server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none",
-		"-master.volumeSizeLimitMB=256", "-volume.max=64", "-volume.minFreeSpace=0",
+		"-master.volumeSizeLimitMB=4096", "-volume.max=64", "-volume.minFreeSpace=0",
 		"-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock",
 	}
 	for i, service := range []string{"s3", "master", "volume", "filer"} {
 		args = append(args, fmt.Sprintf("-%s.port=%d", service, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", service, ports[2*i+1]))
+		// No flag moves this socket, and a killed server leaves it behind.
+		t.Cleanup(func() { _ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", service, ports[2*i+1])) })
 	}
 	startWeed(t, dir, args)
 	Eventually(t, "the S3 server stores an object", func() bool { return server.prepare(t.Context()) == nil })
@@ -89,7 +92,8 @@ func startWeed(t testing.TB, dir string, args []string) {
 	const leash = `"$@" >weed.log 2>&1 & read -r _; kill -9 $!; wait`
 	cmd := exec.Command("sh", append([]string{"-c", leash, "sh", Tool(t, "weed")}, args...)...)
 	cmd.Dir = dir
-	cmd.Env = []string{"HOME=" + dir, "TMPDIR=" + dir, "AWS_EC2_METADATA_DISABLED=true", "WEED_S3_SSE_KEY=" + rand.Text()}
+	// One volume is enough; by default it makes several for each bucket.
+	cmd.Env = []string{"HOME=" + dir, "TMPDIR=" + dir, "AWS_EC2_METADATA_DISABLED=true", "WEED_MASTER_VOLUME_GROWTH_COPY_1=1"}
 	input, err := cmd.StdinPipe()
 	check(t, err)
 	check(t, cmd.Start())
