@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 
 	"github.com/terraweft/weft/dispatcher"
@@ -21,7 +22,7 @@ func (p *process) addDispatcher(ctx context.Context) error {
 		return err
 	}
 	d, err := dispatcher.New(ctx, dispatcher.Config{
-		URL: s.URL, Replicas: s.Replicas, Allowlist: s.Allowlist,
+		Name: dispatcherName(s.DataDir), URL: s.URL, Replicas: s.Replicas, Allowlist: s.Allowlist,
 		GitLab:     dispatcher.GitLab{URL: s.GitLab.URL, User: s.GitLab.User, Token: s.GitLab.Token, WebhookSecret: s.GitLab.WebhookSecret},
 		StatusName: s.StatusName, ExecutableName: s.ExecutableName, Strategy: s.Strategy,
 		AllowForks: s.AllowForks, AllowDrafts: s.AllowDrafts, DisableAutoplan: s.DisableAutoplan,
@@ -32,6 +33,12 @@ func (p *process) addDispatcher(ctx context.Context) error {
 	d.Routes(p.mux)
 	p.dispatcher = d
 	return nil
+}
+
+// dispatcherName is unique among running dispatchers, since only one process can use a data folder.
+func dispatcherName(dataDir string) string {
+	host, _ := os.Hostname() // without it, two dispatchers may cost each other one term
+	return host + ":" + dataDir
 }
 
 func (p *process) addWorker(ctx context.Context) error {
