@@ -72,6 +72,7 @@ const (
 	ArtifactPlanText  Artifact = "plan.txt"
 	ArtifactBundle    Artifact = "bundle.tar.zst"
 	ArtifactDiscovery Artifact = "discovery.json"
+	ArtifactFiles     Artifact = "files.tar.zst" // what hooks made, in a bundle's format
 )
 
 // Key is where the object store keeps an attempt's artifact. The kind comes

@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,38 +9,48 @@ import (
 // MaxProjects limits the projects of one run.
 const MaxProjects = 10_000
 
-// Selector is a comment's choice of projects. The zero value chooses none in particular.
-type Selector struct {
-	Dir       string `json:"dir,omitempty"`
-	Workspace string `json:"workspace,omitempty"`
-	Name      string `json:"name,omitempty"` // excludes Dir and Workspace
-}
-
-// IsZero reports whether the comment named no project.
-func (s Selector) IsZero() bool { return s == Selector{} }
-
-// Matches reports whether the selector takes in the project; the zero value
-// takes in all. A project with no name answers to its folder.
-func (s Selector) Matches(p Project) bool {
-	switch {
-	case s.IsZero():
-		return true
-	case s.Name != "":
-		return s.Name == cmp.Or(p.Name, p.Dir)
-	}
-	return p.Dir == cmp.Or(s.Dir, ".") && p.Workspace == cmp.Or(s.Workspace, DefaultWorkspace)
-}
-
 // Search says which projects a discover job returns besides those that the MR affects.
 type Search struct {
 	Select Selector  `json:"select,omitzero"` // those that it matches, unless it is zero
 	Also   []Project `json:"also,omitempty"`  // those that still exist
+
+	// ConfigFile is the path of the repository's atlantis.yaml.
+	ConfigFile string `json:"config_file"`
+	// Autodiscover beats the repository's file, which beats DefaultMode.
+	Autodiscover Autodiscover `json:"autodiscover,omitzero"`
+	DefaultMode  DiscoverMode `json:"default_mode,omitempty"`
+	// FileList is --autoplan-file-list: further files that affect the project in whose folder they lie.
+	FileList []string `json:"file_list,omitempty"`
+	// Untracked counts the files that hooks made as changed.
+	Untracked bool `json:"untracked,omitempty"`
 }
+
+// Autodiscover says whether folders that atlantis.yaml does not list are projects.
+type Autodiscover struct {
+	Mode        DiscoverMode `json:"mode,omitempty"`
+	IgnorePaths []string     `json:"ignore_paths,omitempty"`
+}
+
+// DiscoverMode is Atlantis's autodiscover mode. Empty means that it is not set.
+type DiscoverMode string
+
+// The modes.
+const (
+	DiscoverAuto     DiscoverMode = "auto" // only if the file has no list of projects
+	DiscoverEnabled  DiscoverMode = "enabled"
+	DiscoverDisabled DiscoverMode = "disabled"
+)
 
 // Discovery is the content of ArtifactDiscovery.
 type Discovery struct {
 	Target   Commit  `json:"target"`
 	Projects []Found `json:"projects"`
+	// Config is the repository's atlantis.yaml after the hooks, for the dispatcher to
+	// check and resolve. TargetConfig is the target's, if a deleted project needs it.
+	Config       []byte `json:"config,omitempty"`
+	TargetConfig []byte `json:"target_config,omitempty"`
+	// Files is set if hooks made any, and identifies the job's ArtifactFiles.
+	Files *Blob `json:"files,omitempty"`
 }
 
 // Validate checks what the dispatcher relies on. A discover job has run a repository's code, so it is not taken at its word.
@@ -65,9 +74,19 @@ func (d Discovery) Validate() error {
 
 // Found is a project that a discover job found.
 type Found struct {
-	Project  Project `json:"project"`
-	Affected bool    `json:"affected,omitempty"` // the MR changes something that it reads
-	Inputs   Digest  `json:"inputs"`             // of everything in the repository that it reads
+	Project   Project `json:"project"`
+	Affected  bool    `json:"affected,omitempty"`  // the MR changes something that it reads
+	Inputs    Digest  `json:"inputs"`              // of every committed file that it reads
+	Generated Digest  `json:"generated,omitempty"` // of the files that it reads and hooks made, if any
+	// Entry counts from 1 in the projects of Config, or with InTarget of TargetConfig. It is 0 for an unlisted project.
+	Entry    int  `json:"entry,omitempty"`
+	InTarget bool `json:"in_target,omitempty"`
+	Tool     Tool `json:"tool,omitzero"`
+	// After are the nearest projects of this Discovery that it depends on, directly or through others.
+	After []Project `json:"after,omitempty"`
+	// Deleted means that only the target has the project. Inputs and Tool are then the target's.
+	Deleted bool   `json:"deleted,omitempty"`
+	MovedTo string `json:"moved_to,omitempty"` // the folder that seems to have taken a deleted project's place
 	// Error says why the project cannot be planned. It is plain text.
 	Error string `json:"error,omitempty"`
 }

@@ -9,7 +9,13 @@ const (
 	JobPlan     JobKind = "plan"
 	JobApply    JobKind = "apply"
 	JobVersion  JobKind = "version"
+	JobImport   JobKind = "import"
+	JobStateRm  JobKind = "state_rm"
+	JobHooks    JobKind = "hooks" // a run's post-workflow hooks
 )
+
+// ChangesState reports whether the job must ask to start, is never stopped from then on, and is never retried.
+func (k JobKind) ChangesState() bool { return k == JobApply || k == JobImport || k == JobStateRm }
 
 // Spec is the real specification of a job, given to the worker that claims it.
 type Spec struct {
@@ -19,13 +25,27 @@ type Spec struct {
 	MR     MR      `json:"mr"`
 	Source Source  `json:"source"`
 
-	// Search is set for a discover job.
+	Request   Request  `json:"request"`
+	ExtraArgs []string `json:"extra_args,omitempty"` // what followed "--" in the comment
+	// Files is what hooks have made in the checkout, to be found at the URL of
+	// ArtifactFiles. A discover job gets those of the last one, if the head is the same.
+	Files *Blob `json:"files,omitempty"`
+
+	// Hooks is set for a discover job and a hooks job.
+	Hooks []Hook `json:"hooks,omitempty"`
+	// Search is set for a discover job, unless it only runs hooks.
 	Search *Search `json:"search,omitempty"`
 
 	// The rest is set for a project's job.
-	Project   Project  `json:"project,omitzero"`
-	ExtraArgs []string `json:"extra_args,omitempty"` // what followed "--" in the comment
-	Bundle    *Blob    `json:"bundle,omitempty"`     // what an apply must find at its bundle's URL
+	Project  Project  `json:"project,omitzero"`
+	Tool     Tool     `json:"tool,omitzero"`
+	Steps    []Step   `json:"steps,omitempty"`
+	Operands []string `json:"operands,omitempty"` // of import or state rm
+	// Destroy means that the merge request deletes the project, so the job works on the target commit.
+	Destroy bool `json:"destroy,omitempty"`
+	// WantFingerprint asks a plan for its Result's Fingerprint.
+	WantFingerprint bool  `json:"want_fingerprint,omitempty"`
+	Bundle          *Blob `json:"bundle,omitempty"` // what an apply must find at its bundle's URL
 }
 
 // Strategy says which tree a job works on.
@@ -72,14 +92,24 @@ type Result struct {
 	Outcome Outcome `json:"outcome"`
 	// Error says what failed, where, and what to do next. It is plain text.
 	Error string `json:"error,omitempty"`
-	// Excerpt is plain text for the comment: the plan, the end of an apply, the version.
+	// Excerpt is plain text for the comment: the plan and what its steps printed,
+	// the end of an apply, the version, or what hooks wrote to $OUTPUT_STATUS_FILE.
 	Excerpt string `json:"excerpt,omitempty"`
+	// Markdown is what steps with OutputMarkdown printed. It is no more trusted than the rest.
+	Markdown string `json:"markdown,omitempty"`
 	// Truncated means that the Excerpt is not the whole.
 	Truncated bool `json:"truncated,omitempty"`
 	// Changes means that the plan has something to apply, if only an output. It then has a Bundle.
 	Changes bool    `json:"changes,omitempty"`
 	Counts  *Counts `json:"counts,omitempty"` // nil is unknown, which is not zero
 	Bundle  *Blob   `json:"bundle,omitempty"`
+	// Fingerprint is the same for two plans only if all their changes are, sensitive
+	// and unknown values too. It is empty if that cannot be told.
+	Fingerprint Digest `json:"fingerprint,omitempty"`
+	// Mocked means that the plan used a Terragrunt dependency's mock_outputs.
+	Mocked bool `json:"mocked,omitempty"`
+	// OutputsChanged is why an apply failed before its start: a dependency's outputs are not those of the plan.
+	OutputsChanged bool `json:"outputs_changed,omitempty"`
 }
 
 // Counts are the resources that a plan or an apply acts on. As in Terraform's

@@ -18,6 +18,8 @@ const (
 	Cancel  Verb = "cancel"
 	Version Verb = "version"
 	Help    Verb = "help"
+	Import  Verb = "import"
+	StateRm Verb = "state" // typed as "state rm"
 )
 
 // Command is a comment that Weft understood.
@@ -25,6 +27,11 @@ type Command struct {
 	Verb      Verb              `json:"verb"`
 	Select    protocol.Selector `json:"select,omitzero"`
 	ExtraArgs []string          `json:"extra_args,omitempty"`
+	Operands  []string          `json:"operands,omitempty"` // of import and state rm
+	// Destroy, on a plan, asks to destroy the selected projects that the merge request deletes.
+	Destroy bool `json:"destroy,omitempty"`
+	// NoAutomerge, on an apply, keeps it from merging.
+	NoAutomerge bool `json:"no_automerge,omitempty"`
 }
 
 // ErrProse means that a comment is not meant for Weft.

@@ -63,6 +63,7 @@ type MergeRequest struct {
 	State        State           `json:"state"`
 	Draft        bool            `json:"draft,omitempty"`
 	Fork         bool            `json:"fork,omitempty"`
+	SourceRepo   string          `json:"source_repo,omitempty"` // the path of a fork
 	SourceBranch string          `json:"source_branch"`
 	TargetBranch string          `json:"target_branch"`
 	HeadRef      string          `json:"head_ref"` // in the target repository, also for a fork

@@ -5,6 +5,7 @@ import (
 
 	"github.com/terraweft/weft/dispatcher/internal/command"
 	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/internal/repoconfig"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -20,6 +21,9 @@ type MR struct {
 	Covered bool `json:"covered,omitempty"`
 	// Searched is the latest look at which projects it affects. It is nil until a plan is asked for.
 	Searched *Searched `json:"searched,omitempty"`
+	// PlanFault and ApplyFault fail their statuses until a later run of that command gets further, or a push.
+	PlanFault  *Fault `json:"plan_fault,omitempty"`
+	ApplyFault *Fault `json:"apply_fault,omitempty"`
 	// Revision rises whenever something that people see may have changed.
 	Revision int       `json:"revision"`
 	Shown    Shown     `json:"shown,omitzero"`
@@ -35,6 +39,22 @@ type Searched struct {
 	// ReasonDiscoveryFailed, ReasonWorkerLost, ReasonPushed, ReasonCancelled, ReasonUnlocked or ReasonClosed.
 	Reason  Reason             `json:"reason,omitempty"`
 	Error   string             `json:"error,omitempty"`   // with ReasonDiscoveryFailed; plain text
+	Attempt protocol.AttemptID `json:"attempt,omitempty"` // has the log
+	Notes   string             `json:"notes,omitempty"`   // what pre-workflow hooks wrote to $OUTPUT_STATUS_FILE; plain text
+	Files   *Files             `json:"files,omitempty"`
+}
+
+// Files are what a discover job's hooks made.
+type Files struct {
+	Attempt protocol.AttemptID `json:"attempt"`
+	Blob    protocol.Blob      `json:"blob"`
+}
+
+// Fault is a failure of a run that is no project's: ReasonHookFailed, or for an
+// apply also ReasonDiscoveryFailed or ReasonWorkerLost.
+type Fault struct {
+	Reason  Reason             `json:"reason"`
+	Error   string             `json:"error,omitempty"`   // plain text
 	Attempt protocol.AttemptID `json:"attempt,omitempty"` // has the log
 }
 
@@ -69,6 +89,12 @@ type Run struct {
 	Error   string           `json:"error,omitempty"`   // plain text
 	Mistake *command.Mistake `json:"mistake,omitempty"` // with ReasonMistake
 	Tally   Tally            `json:"tally,omitzero"`
+	Files   *Files           `json:"files,omitempty"`
+	Serial  bool             `json:"serial,omitempty"` // its jobs run one at a time
+	Silent  bool             `json:"silent,omitempty"` // the config wants no reply unless something went wrong
+	Merge   Merge            `json:"merge,omitzero"`
+	// Announce means that outgoing webhooks have yet to hear of its applies.
+	Announce bool `json:"announce,omitempty"`
 	// Spared are projects that were cancelled or unlocked before the run had found them.
 	Spared []protocol.Selector `json:"spared,omitempty"`
 
@@ -77,6 +103,24 @@ type Run struct {
 	CreatedAt time.Time `json:"created_at"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
 }
+
+// Merge is an apply run's automerge.
+type Merge struct {
+	State        MergeState `json:"state"`
+	DeleteBranch bool       `json:"delete_branch,omitempty"`
+	Error        string     `json:"error,omitempty"` // with MergeRefused; plain text
+}
+
+// MergeState is how far an automerge has come. It is empty if none is wanted.
+type MergeState string
+
+// The states of an automerge.
+const (
+	MergeWanted  MergeState = "wanted" // if the run leaves nothing to apply; it stays so if not
+	MergeDue     MergeState = "due"
+	MergeDone    MergeState = "done"
+	MergeRefused MergeState = "refused"
+)
 
 // Trigger is what set off a run.
 type Trigger struct {
@@ -128,6 +172,14 @@ type Job struct {
 	State   JobState         `json:"state"`
 	Reason  Reason           `json:"reason,omitempty"` // with JobSkipped, and with JobFailed if no worker said why
 
+	Holder int  `json:"holder,omitempty"` // with ReasonLocked: the merge request that has the lock
+	Silent bool `json:"silent,omitempty"` // silence_pr_comments: its output stays out of comments
+	// Setup is dropped when the job is over.
+	Setup *Setup `json:"setup,omitempty"`
+	// Approved is set for an apply: the digest of the changes and inputs that its
+	// command covers, by which a plan that is made again may stand in for the one shown.
+	Approved protocol.Digest `json:"approved,omitempty"`
+
 	Attempt protocol.AttemptID  `json:"attempt,omitempty"` // the latest; has the log
 	Worker  protocol.WorkerName `json:"worker,omitempty"`
 	Lost    int                 `json:"lost,omitempty"` // attempts whose worker fell silent
@@ -137,6 +189,12 @@ type Job struct {
 	QueuedAt  time.Time `json:"queued_at,omitzero"`
 	ClaimedAt time.Time `json:"claimed_at,omitzero"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
+}
+
+// Setup is what the configs say of a job.
+type Setup struct {
+	Tool  protocol.Tool   `json:"tool,omitzero"`
+	Steps []protocol.Step `json:"steps,omitempty"`
 }
 
 // JobState is how far a job has come.
@@ -169,11 +227,25 @@ type Plan struct {
 	Unaffected bool     `json:"unaffected,omitempty"`
 	ExtraArgs  []string `json:"extra_args,omitempty"`
 
+	// Deleted marks a project that only the target has, and Destroy a plan that was asked for to destroy it.
+	Deleted bool                `json:"deleted,omitempty"`
+	MovedTo string              `json:"moved_to,omitempty"`
+	Destroy bool                `json:"destroy,omitempty"`
+	Silent  bool                `json:"silent,omitempty"` // silence_pr_comments: it stays out of the plan comment
+	Locking repoconfig.LockMode `json:"locking,omitempty"`
+
+	// The project comes after these, and after every one of a lower group.
+	After []protocol.Project `json:"after,omitempty"`
+	Group int                `json:"group,omitempty"`
+	// Outdated means that one of those was applied since the plan was begun, so that it will be made again.
+	Outdated bool `json:"outdated,omitempty"`
+
 	// Job makes the plan, from these commits and inputs.
-	Job    protocol.JobID  `json:"job,omitempty"`
-	Head   protocol.Commit `json:"head,omitempty"`
-	Target protocol.Commit `json:"target,omitempty"`
-	Inputs protocol.Digest `json:"inputs,omitempty"`
+	Job       protocol.JobID  `json:"job,omitempty"`
+	Head      protocol.Commit `json:"head,omitempty"`
+	Target    protocol.Commit `json:"target,omitempty"`
+	Inputs    protocol.Digest `json:"inputs,omitempty"`
+	Generated protocol.Digest `json:"generated,omitempty"`
 
 	Attempt protocol.AttemptID `json:"attempt,omitempty"` // has the log, the plan's text and the bundle
 	Result  protocol.Result    `json:"result,omitzero"`
@@ -214,7 +286,13 @@ const (
 	ReasonForgeError      Reason = "forge_error" // the forge would not say who may do this
 	ReasonDiscovering     Reason = "discovering"
 	ReasonDiscoveryFailed Reason = "discovery_failed"
-	ReasonNoMatch         Reason = "no_match" // the command names no project that it can act on
+	ReasonNoMatch         Reason = "no_match"     // the command names no project that it can act on
+	ReasonAmbiguous       Reason = "ambiguous"    // import and state rm need exactly one project
+	ReasonExcluded        Reason = "excluded"     // the server's config leaves the named project out
+	ReasonBranch          Reason = "branch"       // the server's config does not serve the target branch
+	ReasonShadow          Reason = "shadow"       // Weft only plans here
+	ReasonUnlockLabel     Reason = "unlock_label" // the merge request has the label that forbids unlock
+	ReasonHookFailed      Reason = "hook_failed"  // a post-workflow hook
 )
 
 // Reasons for a run, a job or a plan.
@@ -233,4 +311,15 @@ const (
 	ReasonNotStarted Reason = "not_started" // with PlanReady: its last apply failed before the start, so it is not spent
 	ReasonInDoubt    Reason = "in_doubt"    // an earlier apply's outcome is unknown, so it needs an unlock
 	ReasonWorkerLost Reason = "worker_lost" // every worker that took the job fell silent
+
+	ReasonManual         Reason = "manual"          // autoplan is off for the project; this fails no status
+	ReasonDeleted        Reason = "deleted"         // the merge request deletes the project; this fails no status
+	ReasonOverCap        Reason = "over_cap"        // too many projects for autoplan; the status waits for a typed plan
+	ReasonStateChanged   Reason = "state_changed"   // by import or state rm
+	ReasonParentFailed   Reason = "parent_failed"   // a project that it depends on failed
+	ReasonParentPending  Reason = "parent_pending"  // a project that it depends on is not applied yet
+	ReasonChanged        Reason = "changed"         // planned again after its parent's apply, its changes are not those shown
+	ReasonNoChanges      Reason = "no_changes"      // planned again after its parent's apply, it has nothing to do
+	ReasonMocked         Reason = "mocked"          // the plan was made on mock_outputs
+	ReasonOutputsChanged Reason = "outputs_changed" // a dependency's outputs have changed since the plan, which is made again
 )

@@ -15,6 +15,8 @@ type View struct {
 	Replies []RunView
 	// Busy means that a run is under way, so that more is to come without anyone's doing.
 	Busy bool
+	// PlanHooksDue and ApplyHooksDue mean that post-workflow hooks may yet fail that status.
+	PlanHooksDue, ApplyHooksDue bool
 	// Trace is that of the latest run.
 	Trace string
 }
@@ -34,6 +36,8 @@ type PlanView struct {
 type RunView struct {
 	Run
 	Discovery protocol.AttemptID // has the log of its discover job
+	Notes     string             // what its hooks wrote to $OUTPUT_STATUS_FILE; plain text
+	Fault     *Fault             // of its post-workflow hooks
 	Jobs      []Job              // the others, sorted by project
 }
 

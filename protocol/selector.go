@@ -1,0 +1,44 @@
+package protocol
+
+import (
+	"cmp"
+	"regexp"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// Selector is a comment's choice of projects. The zero value chooses none in particular.
+type Selector struct {
+	Dir       string `json:"dir,omitempty"` // a folder, or a glob of folders
+	Workspace string `json:"workspace,omitempty"`
+	Name      string `json:"name,omitempty"`   // excludes Dir and Workspace
+	Regexp    bool   `json:"regexp,omitempty"` // Name may also be a regular expression for whole names
+}
+
+// IsZero reports whether the comment named no project.
+func (s Selector) IsZero() bool { return s == Selector{} }
+
+// Matches reports whether the selector takes in the project. For many projects, use Matcher.
+func (s Selector) Matches(p Project) bool { return s.Matcher()(p) }
+
+// Matcher returns a test of whether the selector takes in a project; the zero
+// value takes in all. A project with no name answers to its folder.
+func (s Selector) Matcher() func(Project) bool {
+	switch {
+	case s.IsZero():
+		return func(Project) bool { return true }
+	case s.Name != "":
+		var pattern *regexp.Regexp
+		if s.Regexp {
+			pattern, _ = regexp.Compile(`^(?:` + s.Name + `)$`) // what does not compile is a plain name
+		}
+		return func(p Project) bool {
+			name := cmp.Or(p.Name, p.Dir)
+			return name == s.Name || pattern != nil && pattern.MatchString(name)
+		}
+	}
+	dir, workspace := cmp.Or(s.Dir, "."), cmp.Or(s.Workspace, DefaultWorkspace)
+	return func(p Project) bool {
+		return p.Workspace == workspace && (p.Dir == dir || doublestar.MatchUnvalidated(dir, p.Dir))
+	}
+}
