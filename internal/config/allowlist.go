@@ -69,14 +69,14 @@ func compileRule(rule string) (*regexp.Regexp, error) {
 	return nil, fmt.Errorf("rule %q %s", rule, fault)
 }
 
-var portPattern = regexp.MustCompile(`:\d+$`)
-
 // Allows reports whether a rule allows the repository and none excludes it. A
 // port on the host does not count. If the repository's path has several
 // spellings, as under a GitLab with a URL path, pass them all in one call: an
 // exclusion of any one of them then holds.
 func (a Allowlist) Allows(host string, paths ...string) bool {
-	host = portPattern.ReplaceAllString(host, "")
+	if bare, hasPort := strings.CutSuffix(strings.TrimRight(host, "0123456789"), ":"); hasPort {
+		host = bare
+	}
 	matches := func(rules []*regexp.Regexp) bool {
 		for _, rule := range rules {
 			for _, path := range paths {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -66,9 +65,6 @@ func (l *loader) readConfigFile() (source, bool) {
 	return found, true
 }
 
-// anchorName is the one place where the YAML parser's errors repeat a value.
-var anchorName = regexp.MustCompile(`unknown anchor '.*`)
-
 // readMapping returns a YAML file's keys and values, in turn.
 func readMapping(path string) ([]*yaml.Node, error) {
 	content, err := readFile(path)
@@ -81,7 +77,9 @@ func readMapping(path string) ([]*yaml.Node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return pairs, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s: %s; check the indentation, and %s", path, anchorName.ReplaceAllString(err.Error(), "unknown anchor"), quoteHint)
+			// An anchor's name is the one value that the parser's errors repeat.
+			fault, _, _ := strings.Cut(strings.Replace(err.Error(), "unknown anchor '", "unknown anchor\n", 1), "\n")
+			return nil, fmt.Errorf("%s: %s; check the indentation, and %s", path, fault, quoteHint)
 		}
 		top := document.Content[0]
 		if top.Kind != yaml.MappingNode && top.Tag != "!!null" {

@@ -69,9 +69,8 @@ func (l *loader) fillInURL(host string) {
 	l.URL = scheme + net.JoinHostPort(host, strconv.Itoa(l.Port))
 }
 
-var hostWord = regexp.MustCompile(`[A-Za-z0-9][A-Za-z0-9_-]{0,49}`)
-
 func uniqueName(host string) protocol.WorkerName {
+	hostWord := regexp.MustCompile(`[A-Za-z0-9][A-Za-z0-9_-]{0,49}`)
 	return protocol.WorkerName(cmp.Or(hostWord.FindString(host), "worker") + "-" + strings.ToLower(rand.Text()[:8]))
 }
 

@@ -9,11 +9,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/hashicorp/go-version"
 
@@ -26,6 +26,11 @@ type value struct {
 	kind string // stands for the value in --help
 	set  func(text string) error
 }
+
+const (
+	maxLabelRunes = 100
+	maxNameRunes  = 255
+)
 
 // Kinds that are read in their own way.
 const (
@@ -93,21 +98,36 @@ func word(text string) (string, error) {
 
 func userName(text string) (string, error) { return commandName(strings.TrimPrefix(text, "@")) }
 
-func matching(pattern, rule string) func(string) (string, error) {
-	compiled := regexp.MustCompile(pattern)
-	return func(text string) (string, error) {
-		if !compiled.MatchString(text) {
-			return "", errors.New(rule)
-		}
-		return text, nil
+func label(text string) (string, error) {
+	if utf8.RuneCountInString(text) > maxLabelRunes || strings.ContainsFunc(text, func(r rune) bool { return unicode.Is(unicode.C, r) }) {
+		return "", fmt.Errorf("must be one line of at most %d characters", maxLabelRunes)
 	}
+	return text, nil
 }
 
-var (
-	label       = matching(`^[^\pC]{1,100}$`, "must be one line of at most 100 characters")
-	commandName = matching(`^[\pL\pM\pN_./@-]{1,255}$`, "must be one word of letters, digits and _ . - / @")
-	bucketName  = matching(`^[A-Za-z0-9._-]{3,255}$`, "must be only the bucket's name, without s3:// or a path")
-)
+// madeOf reports whether text is a name of letters, digits and the given signs, in any script.
+func madeOf(text, signs string) bool {
+	stray := func(r rune) bool {
+		return !unicode.In(r, unicode.L, unicode.M, unicode.N) && !strings.ContainsRune(signs, r)
+	}
+	return text != "" && utf8.RuneCountInString(text) <= maxNameRunes && !strings.ContainsFunc(text, stray)
+}
+
+func commandName(text string) (string, error) {
+	if !madeOf(text, "_.-/@") {
+		return "", errors.New("must be one word of letters, digits and _ . - / @")
+	}
+	return text, nil
+}
+
+func bucketName(text string) (string, error) {
+	if !madeOf(text, "_.-") || !isASCII(text) {
+		return "", errors.New("must be only the bucket's name, without s3:// or a path")
+	}
+	return text, nil
+}
+
+func isASCII(text string) bool { return utf8.RuneCountInString(text) == len(text) }
 
 func subjectName[T protocol.Pool | protocol.WorkerName](text string) (T, error) {
 	if !protocol.ValidName(T(text)) {

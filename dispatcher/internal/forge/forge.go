@@ -39,6 +39,12 @@ type Forge interface {
 	PutNote(ctx context.Context, mr protocol.MR, note Note) (Posted, error)
 	// SetStatuses sets a commit's statuses, in order, where the merge request shows them.
 	SetStatuses(ctx context.Context, mr protocol.MR, commit protocol.Commit, statuses []Status) error
+	// React adds an emoji, named without colons, to anyone's note.
+	React(ctx context.Context, mr protocol.MR, note NoteID, emoji string) error
+	// Merge merges head and no other commit; it succeeds if the merge request is
+	// merged already. The text of an ErrRefused is the reason, such as "it is a draft".
+	// Waiting for a check or a pipeline is an error that may pass, or never do, so limit ctx.
+	Merge(ctx context.Context, mr protocol.MR, head protocol.Commit, deleteBranch bool) error
 	// Style says how comments are written for this forge.
 	Style() Style
 }
@@ -55,15 +61,19 @@ type User struct {
 	Name string `json:"name"` // the one that follows an @
 }
 
+// MaxDescriptionRunes keeps the records that hold a MergeRequest small.
+const MaxDescriptionRunes = 1000
+
 // MergeRequest is a merge request as the forge has it.
 type MergeRequest struct {
 	URL          string          `json:"url"`
 	CloneURL     string          `json:"clone_url"` // of the target repository, on the configured host
 	Author       User            `json:"author"`
+	Description  string          `json:"description,omitempty"` // cut to MaxDescriptionRunes
 	State        State           `json:"state"`
 	Draft        bool            `json:"draft,omitempty"`
 	Fork         bool            `json:"fork,omitempty"`
-	SourceRepo   string          `json:"source_repo,omitempty"` // the path of a fork
+	SourceRepo   string          `json:"source_repo,omitempty"` // the branch's repository; empty for a fork that Weft cannot see
 	SourceBranch string          `json:"source_branch"`
 	TargetBranch string          `json:"target_branch"`
 	HeadRef      string          `json:"head_ref"` // in the target repository, also for a fork

@@ -99,6 +99,10 @@ func (f *Forge) MergeRequest(ctx context.Context, mr protocol.MR) (forge.MergeRe
 	if !known {
 		return forge.MergeRequest{}, fmt.Errorf("reading %s: GitLab gave the unknown state %q", mr, live.State)
 	}
+	source, err := f.sourceRepo(ctx, mr, live)
+	if err != nil {
+		return forge.MergeRequest{}, err
+	}
 	author := orZero(live.Author)
 	return forge.MergeRequest{
 		URL:          live.WebURL,
@@ -107,6 +111,8 @@ func (f *Forge) MergeRequest(ctx context.Context, mr protocol.MR) (forge.MergeRe
 		State:        state,
 		Draft:        live.Draft,
 		Fork:         isFork(live),
+		Description:  cut(live.Description, forge.MaxDescriptionRunes),
+		SourceRepo:   source,
 		SourceBranch: live.SourceBranch,
 		TargetBranch: live.TargetBranch,
 		HeadRef:      mrRef(mr, "head"),
@@ -119,6 +125,19 @@ func (f *Forge) MergeRequest(ctx context.Context, mr protocol.MR) (forge.MergeRe
 func (f *Forge) readMR(ctx context.Context, mr protocol.MR) (api.MergeRequest, error) {
 	live, resp, err := f.client.MergeRequests.GetMergeRequest(mr.Repo.Path, int64(mr.Number), nil, api.WithContext(ctx))
 	return orZero(live), f.check(ctx, "reading "+mr.String(), resp, err)
+}
+
+// sourceRepo gives no path for a fork that is private or gone, which must not pass for its parent.
+func (f *Forge) sourceRepo(ctx context.Context, mr protocol.MR, live api.MergeRequest) (string, error) {
+	if !isFork(live) {
+		return mr.Repo.Path, nil
+	}
+	fork, resp, err := f.client.Projects.GetProject(live.SourceProjectID, nil, api.WithContext(ctx))
+	err = f.check(ctx, "reading the fork of "+mr.String(), resp, err)
+	if errors.Is(err, forge.ErrNotFound) || errors.Is(err, forge.ErrRefused) {
+		return "", nil
+	}
+	return orZero(fork).PathWithNamespace, err
 }
 
 func isFork(live api.MergeRequest) bool { return live.SourceProjectID != live.TargetProjectID }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -109,6 +110,28 @@ func (f *Forge) findNote(ctx context.Context, mr protocol.MR, marker string) (*a
 		}
 		options.Page = resp.NextPage
 	}
+}
+
+// React implements [forge.Forge].
+func (f *Forge) React(ctx context.Context, mr protocol.MR, note forge.NoteID, emoji string) error {
+	what := fmt.Sprintf("adding :%s: to note %d of %s", emoji, note, mr)
+	_, resp, err := f.client.AwardEmoji.CreateMergeRequestAwardEmojiOnNote(mr.Repo.Path, int64(mr.Number), int64(note),
+		&api.CreateAwardEmojiOptions{Name: emoji}, api.WithContext(ctx))
+	failure := f.check(ctx, what, resp, err)
+	if !errors.Is(failure, forge.ErrNotFound) && !errors.Is(failure, forge.ErrRefused) {
+		return failure
+	}
+	// GitLab answers a repeat as it does an unknown emoji or a deleted note.
+	options := &api.ListAwardEmojiOptions{ListOptions: api.ListOptions{PerPage: pageSize}}
+	awards, resp, err := f.client.AwardEmoji.ListMergeRequestAwardEmojiOnNote(mr.Repo.Path, int64(mr.Number), int64(note), options, api.WithContext(ctx))
+	if err := f.check(ctx, what, resp, err); err != nil {
+		return err
+	}
+	// Any of the bot's counts, since GitLab stores an alias such as +1 under another name.
+	if slices.ContainsFunc(awards, func(award *api.AwardEmoji) bool { return f.isBot(award.User.Username) }) {
+		return nil
+	}
+	return failure
 }
 
 // noteTime refuses a missing time: as zero, it would make a plan seem published before any comment.
