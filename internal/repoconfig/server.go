@@ -1,0 +1,137 @@
+package repoconfig
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/terraweft/weft/protocol"
+)
+
+// Server is the content of repos.yaml. Nil stands for a server without one.
+type Server struct {
+	Notices []Notice
+
+	entries   []entry
+	workflows map[string]Workflow
+}
+
+// entry is an item of repos. What it does not set is nil or empty.
+type entry struct {
+	id        string
+	idPattern *regexp.Regexp
+	branch    *regexp.Regexp
+
+	configFile       string
+	autodiscover     *protocol.Autodiscover
+	workflow         reference
+	allowedWorkflows []reference
+	allowedOverrides []string
+	customWorkflows  *bool
+	options          []option
+
+	preHooks, postHooks []hook
+}
+
+// reference is the use of a name that is defined elsewhere.
+type reference struct {
+	name string
+	at   position
+}
+
+func (r *reader) reference(f field) reference { return reference{r.checked(f, textFault), f.at} }
+
+// ParseServer reads repos.yaml, as YAML or JSON. The name is for messages. The error is Problems.
+func ParseServer(name string, data []byte) (*Server, error) {
+	r := newReader(name)
+	server := r.server(data)
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	return server, nil
+}
+
+func (r *reader) server(data []byte) *Server {
+	server := &Server{}
+	if len(data) == 0 {
+		r.refuse(position{}, `the file is empty; for no rules, write "repos: []"`)
+	}
+	top, ok := r.document(data)
+	if !ok || top == nil {
+		return server
+	}
+	r.object(field{"the file", at(top), top}, "the server's file", keys{
+		"repos":           func(f field) { server.entries = listOf(r, f, r.entry) },
+		"workflows":       func(f field) { server.workflows = r.workflows(f) },
+		"policies":        r.guardBlock,
+		"team_authz":      r.guardBlock,
+		"metrics":         r.unused("Weft's telemetry is set up by flags and OTEL_* variables"),
+		"external_stores": r.unused("plans are kept in Weft's own object store"),
+	})
+	names := workflowNames(server.workflows)
+	for _, e := range server.entries {
+		for _, used := range append([]reference{e.workflow}, e.allowedWorkflows...) {
+			if _, defined := slices.BinarySearch(names, used.name); !defined && used.name != "" {
+				r.refuse(used.at, "workflow %s is not defined%s", quote(used.name), r.hint(used.name, names))
+			}
+		}
+	}
+	server.Notices = sorted(r.notices)
+	return server
+}
+
+// workflowNames returns the names that can be used, sorted.
+func workflowNames(sets ...map[string]Workflow) []string {
+	names := []string{defaultWorkflow}
+	for _, set := range sets {
+		names = slices.AppendSeq(names, maps.Keys(set))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (r *reader) entry(f field) (e entry) {
+	const what = "an entry of repos"
+	found := r.object(f, what, r.withOptions(&e.options, keys{
+		"id":                     func(f field) { e.id, e.idPattern = r.repoID(f) },
+		"branch":                 func(f field) { e.branch = r.branch(f) },
+		"repo_config_file":       func(f field) { e.configFile = r.configFile(f) },
+		"autodiscover":           func(f field) { e.autodiscover = new(r.autodiscover(f)) },
+		"workflow":               func(f field) { e.workflow = r.reference(f) },
+		"allowed_workflows":      func(f field) { e.allowedWorkflows = listOf(r, f, r.reference) },
+		"allow_custom_workflows": func(f field) { e.customWorkflows = new(r.boolean(f)) },
+		"pre_workflow_hooks":     func(f field) { e.preHooks = listOf(r, f, r.hook) },
+		"post_workflow_hooks":    func(f field) { e.postHooks = listOf(r, f, r.hook) },
+		"allowed_overrides": func(f field) {
+			e.allowedOverrides = listOf(r, f, func(f field) string { return oneOf(r, f, overridable...) })
+		},
+	}))
+	r.require(f, what, found, "id")
+	return e
+}
+
+func (r *reader) configFile(f field) string {
+	if isBlank(f.node) {
+		return ""
+	}
+	return cleanPath(r.checked(f, configFileFault))
+}
+
+func (r *reader) repoID(f field) (string, *regexp.Regexp) {
+	id := r.checked(f, textFault)
+	if inSlashes(id) {
+		return id, r.compile(f, id[1:len(id)-1])
+	}
+	if host, rest, _ := strings.Cut(id, "/"); id != "" && (host == "" || rest == "" || strings.ContainsAny(id, ":*") || strings.HasSuffix(id, ".git")) {
+		r.announce(f.at, "id %s matches no repository: write host/group/name with no scheme, port or .git, or a /regex/", quote(id))
+	}
+	return id, nil
+}
+
+func (e entry) matches(id string) bool {
+	if e.idPattern != nil {
+		return e.idPattern.MatchString(id)
+	}
+	return strings.EqualFold(e.id, id)
+}
