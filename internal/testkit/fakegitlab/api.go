@@ -35,14 +35,15 @@ type request struct {
 	*http.Request
 	mr   *mergeRequest
 	body struct {
-		Body        string `json:"body"`
-		Name        string `json:"name"`
-		State       string `json:"state"`
-		Description string `json:"description"`
-		TargetURL   string `json:"target_url"`
-		Ref         string `json:"ref"`
-		PipelineID  int64  `json:"pipeline_id"`
-		SHA         string `json:"sha"`
+		Body         string `json:"body"`
+		Name         string `json:"name"`
+		State        string `json:"state"`
+		Description  string `json:"description"`
+		TargetURL    string `json:"target_url"`
+		Ref          string `json:"ref"`
+		PipelineID   int64  `json:"pipeline_id"`
+		SHA          string `json:"sha"`
+		DeleteBranch bool   `json:"should_remove_source_branch"`
 	}
 }
 
@@ -57,7 +58,8 @@ type endpoint func(request) (reply, error)
 func (s *Server) api() http.Handler {
 	const project, mr = "/projects/{project}", "/projects/{project}/merge_requests/{mr}"
 	routes := map[string]endpoint{
-		"GET /user": s.getUser,
+		"GET /user":          s.getUser,
+		"GET /projects/{id}": s.getProject,
 		"GET " + project + "/repository/commits/{sha}": s.getCommit,
 		"POST " + project + "/statuses/{sha}":          s.postStatus,
 		"GET " + project + "/merge_requests":           s.listMergeRequests,
@@ -69,6 +71,7 @@ func (s *Server) api() http.Handler {
 		"POST " + mr + "/notes":                        s.postNote,
 		"GET " + mr + "/notes/{note}":                  s.getNote,
 		"PUT " + mr + "/notes/{note}":                  s.putNote,
+		"GET " + mr + "/notes/{note}/award_emoji":      s.listEmoji,
 		"POST " + mr + "/notes/{note}/award_emoji":     s.postEmoji,
 	}
 	for _, place := range []string{project, "/groups/{group}"} {
@@ -106,7 +109,7 @@ func (s *Server) answer(r request, answer endpoint) (reply, error) {
 	if err := json.NewDecoder(r.Body).Decode(&r.body); err != nil && !errors.Is(err, io.EOF) {
 		return reply{}, refusal{http.StatusBadRequest, "the body is not JSON: " + err.Error()}
 	}
-	// The fork's project is private, so the bot does not find it either.
+	// The bot may do nothing in the fork's project, so it does not find that either.
 	if !slices.Contains([]string{"", Project, strconv.Itoa(projectID)}, r.PathValue("project")) {
 		return reply{}, refusal{http.StatusNotFound, "404 Project Not Found"}
 	}

@@ -1,10 +1,12 @@
 package fakegitlab
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/terraweft/weft/protocol"
@@ -31,7 +33,9 @@ type mergeRequest struct {
 	fork             bool
 	source, target   string
 	head             protocol.Commit
+	conflictsAt      protocol.Commit // the head that last failed to merge
 	mergeCommit      protocol.Commit
+	obstacle         string // a detailed_merge_status that a test has set
 	labels           []string
 	approvers        []User
 	notes            []*Note
@@ -58,8 +62,10 @@ func (m *mergeRequest) mergeStatus() string {
 		return "not_open"
 	case m.draft():
 		return "draft_status"
+	case m.conflictsAt == m.head:
+		return "conflict"
 	default:
-		return "mergeable"
+		return cmp.Or(m.obstacle, "mergeable")
 	}
 }
 
@@ -97,10 +103,11 @@ func (s *Server) setHead(m *mergeRequest, head protocol.Commit) error {
 
 func (s *Server) merge(m *mergeRequest) error {
 	if m.mergeStatus() != "mergeable" {
-		return refusal{http.StatusMethodNotAllowed, "405 Method Not Allowed: " + m.mergeStatus()}
+		return refusal{http.StatusMethodNotAllowed, "405 Method Not Allowed"}
 	}
 	commit, err := s.repo.merge(m.target, m.head)
 	if err != nil {
+		m.conflictsAt = m.head
 		return refusal{http.StatusUnprocessableEntity, "Branch cannot be merged: " + err.Error()}
 	}
 	if err := s.repo.setRef(branchRef(m.target), commit); err != nil {
@@ -108,6 +115,16 @@ func (s *Server) merge(m *mergeRequest) error {
 	}
 	m.state, m.mergeCommit = Merged, commit
 	return nil
+}
+
+func (s *Server) getProject(r request) (reply, error) {
+	switch id := r.PathValue("id"); {
+	case id == Project, id == strconv.Itoa(projectID):
+		return reply{body: object{"id": projectID, "path_with_namespace": Project}}, nil
+	case id == strconv.Itoa(forkProjectID) && s.options.PublicFork:
+		return reply{body: object{"id": forkProjectID, "path_with_namespace": ForkProject}}, nil
+	}
+	return reply{}, refusal{http.StatusNotFound, "404 Project Not Found"}
 }
 
 func (s *Server) getMergeRequest(r request) (reply, error) {
@@ -144,6 +161,11 @@ func (s *Server) putMerge(r request) (reply, error) {
 	}
 	if err := s.merge(r.mr); err != nil {
 		return reply{}, err
+	}
+	if r.body.DeleteBranch && !r.mr.fork {
+		if _, err := s.repo.git(nil, "update-ref", "-d", branchRef(r.mr.source)); err != nil {
+			return reply{}, err
+		}
 	}
 	r.mr.updated = s.now()
 	s.sendLater(s.mrHook(r.mr, edit{action: "merge", by: Bot}))

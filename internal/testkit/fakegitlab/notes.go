@@ -136,6 +136,18 @@ func (s *Server) botWrote(m *mergeRequest, note *Note, action string) reply {
 	return reply{body: s.noteJSON(m, note)}
 }
 
+func (s *Server) listEmoji(r request) (reply, error) {
+	note, err := r.mr.note(r.noteID())
+	if err != nil {
+		return reply{}, err
+	}
+	var rows []object
+	for _, name := range note.Emoji {
+		rows = append(rows, object{"name": name, "user": s.userJSON(Bot)})
+	}
+	return s.page(r, rows), nil
+}
+
 func (s *Server) postEmoji(r request) (reply, error) {
 	note, err := r.mr.note(r.noteID())
 	if err != nil {

@@ -167,6 +167,14 @@ func (mr *MR) Merge() error {
 	return mr.edit(func(m *mergeRequest) (edit, error) { return edit{action: "merge"}, mr.server.merge(m) })
 }
 
+// SetObstacle gives an open merge request a detailed_merge_status, such as
+// checking or not_approved, that stops a merge. An empty one lifts it.
+func (mr *MR) SetObstacle(status string) {
+	mr.server.mu.Lock()
+	defer mr.server.mu.Unlock()
+	mr.stored.obstacle = status
+}
+
 // Approve adds a user's approval, which later pushes keep.
 func (mr *MR) Approve(user User) error {
 	return mr.edit(func(m *mergeRequest) (edit, error) {

@@ -20,6 +20,7 @@ import (
 // The project and its credentials.
 const (
 	Project       = "org/platform/infra"
+	ForkProject   = "author/infra"
 	DefaultBranch = "main"
 	Token         = "glpat-stand-in-api" // the bot's; good for the API and for git
 	ReadToken     = "gldt-stand-in-read" // good for git alone
@@ -33,9 +34,10 @@ const (
 // Options are the settings of a server. The zero value is GitLab at the root of
 // its host, with a secret token, and a branch and a merge request pipeline per push.
 type Options struct {
-	Prefix    string // the URL path that GitLab sits under, such as /tools/gitlab
-	Signed    bool   // sign webhooks instead of sending the secret
-	Pipelines Pipelines
+	Prefix     string // the URL path that GitLab sits under, such as /tools/gitlab
+	Signed     bool   // sign webhooks instead of sending the secret
+	PublicFork bool   // the bot can read the path of ForkProject
+	Pipelines  Pipelines
 }
 
 // Server is a running stand-in.

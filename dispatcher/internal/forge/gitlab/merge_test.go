@@ -1,0 +1,102 @@
+package gitlab_test
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/internal/testkit/fakegitlab"
+)
+
+func TestAMergeWhoseReplyWasLostSucceedsWhenRepeated(t *testing.T) {
+	for _, deleteBranch := range []bool{false, true} {
+		w := plainWorld(t)
+		w.failOnce(http.MethodPut, fakegitlab.Fault{Status: http.StatusBadGateway, Landed: true})
+		if err := w.Merge(t.Context(), w.mr.ID(), w.mr.Head(), deleteBranch); !transient(err) {
+			t.Fatalf("got %v", err)
+		}
+		must(t, w.Merge(t.Context(), w.mr.ID(), w.mr.Head(), deleteBranch))
+		if _, err := w.server.Tip("topic"); w.mr.State() != fakegitlab.Merged || (err != nil) != deleteBranch {
+			t.Errorf("delete %v: it is %s, and reading its branch gives %v", deleteBranch, w.mr.State(), err)
+		}
+	}
+}
+
+func TestAMergeWaitsForGitLabsChecksAndThePipeline(t *testing.T) {
+	w := plainWorld(t)
+	for _, status := range []string{"preparing", "unchecked", "checking", "approvals_syncing", "ci_still_running", "ci_must_pass"} {
+		w.mr.SetObstacle(status)
+		if err := w.Merge(t.Context(), w.mr.ID(), w.mr.Head(), false); !transient(err) {
+			t.Errorf("%s: got %v", status, err)
+		}
+	}
+	w.mr.SetObstacle("")
+	w.failOnce(http.MethodPut, fakegitlab.Fault{Status: http.StatusMethodNotAllowed})
+	if err := w.Merge(t.Context(), w.mr.ID(), w.mr.Head(), false); !transient(err) {
+		t.Errorf("with the check over just after the reply: got %v", err)
+	}
+	must(t, w.Merge(t.Context(), w.mr.ID(), w.mr.Head(), false))
+}
+
+func TestARefusedMergeSaysWhy(t *testing.T) {
+	for want, spoil := range map[string]func(world){
+		"newer commit":                     func(w world) { must(t, w.mr.Push(file("b"))) },
+		"it is closed":                     func(w world) { must(t, w.mr.Close()) },
+		"it is a draft":                    func(w world) { must(t, w.mr.SetTitle("Draft: a")) },
+		"it lacks an approval":             func(w world) { w.mr.SetObstacle("not_approved") },
+		`status as "a_new_rule"`:           func(w world) { w.mr.SetObstacle("a_new_rule") },
+		"Weft-Bot may not merge into main": func(w world) { w.failOnce(http.MethodPut, fakegitlab.Fault{Status: http.StatusUnauthorized}) },
+		"it conflicts": func(w world) {
+			_, err := w.server.Commit(fakegitlab.DefaultBranch, file("other"))
+			must(t, err)
+		},
+	} {
+		w := plainWorld(t)
+		applied := w.mr.Head()
+		spoil(w)
+		err := w.Merge(t.Context(), w.mr.ID(), applied, true)
+		if !errors.Is(err, forge.ErrRefused) || !strings.Contains(err.Error(), want) || w.mr.State() == fakegitlab.Merged {
+			t.Errorf("got %v, and it is %s; want %q", err, w.mr.State(), want)
+		}
+	}
+}
+
+func TestAMergeNeedsACommit(t *testing.T) {
+	w := plainWorld(t)
+	if err := w.Merge(t.Context(), w.mr.ID(), "", false); !errors.Is(err, forge.ErrRefused) || w.mr.State() != fakegitlab.Opened {
+		t.Errorf("got %v, and it is %s", err, w.mr.State())
+	}
+}
+
+func TestAReactionCanBeRepeatedUntilItsNoteIsGone(t *testing.T) {
+	w := plainWorld(t)
+	id, err := w.mr.Comment(fakegitlab.Author, "weft plan")
+	must(t, err)
+	for range 2 {
+		must(t, w.React(t.Context(), w.mr.ID(), forge.NoteID(id), "eyes"))
+	}
+	if got := w.mr.Notes()[0].Emoji; !slices.Equal(got, []string{"eyes"}) {
+		t.Errorf("got %q", got)
+	}
+	must(t, w.mr.DeleteComment(id))
+	if err := w.React(t.Context(), w.mr.ID(), forge.NoteID(id), "eyes"); !errors.Is(err, forge.ErrNotFound) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOnlyAForksPathCostsACall(t *testing.T) {
+	for _, c := range []struct {
+		fork, public bool
+		want         string
+		calls        int
+	}{{false, false, fakegitlab.Project, 1}, {true, true, fakegitlab.ForkProject, 2}, {true, false, "", 2}} {
+		w := newWorld(t, fakegitlab.Options{PublicFork: c.public}, fakegitlab.OpenOptions{Fork: c.fork})
+		live, err := w.MergeRequest(t.Context(), w.mr.ID())
+		if calls := w.server.Calls(); err != nil || live.SourceRepo != c.want || len(calls) != c.calls {
+			t.Errorf("%+v: got %q, %v after %v", c, live.SourceRepo, err, calls)
+		}
+	}
+}
