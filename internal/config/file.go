@@ -16,15 +16,15 @@ const maxFileBytes = 4 << 20
 
 const quoteHint = "put a value that starts with * or ! in quotes"
 
-func readFile(path string) ([]byte, error) {
+func readFile(path string, limit int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if len(content) > maxFileBytes {
-		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxFileBytes>>20)
+	content, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if len(content) > limit {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, limit>>20)
 	}
 	return content, err
 }
@@ -52,6 +52,8 @@ func (l *loader) readConfigFile() (source, bool) {
 		s, known := l.find(spelling(key.Value))
 		text, err := textOf(node, s.value.kind == listKind)
 		switch {
+		case spelling(key.Value) == webhooksKey:
+			l.readWebhooks(path, where, node)
 		case !known:
 			l.refuse(where, "is not a setting%s", l.hint(spelling(written), func(near string) string { return near }))
 		case s.name == configFlag:
@@ -67,7 +69,7 @@ func (l *loader) readConfigFile() (source, bool) {
 
 // readMapping returns a YAML file's keys and values, in turn.
 func readMapping(path string) ([]*yaml.Node, error) {
-	content, err := readFile(path)
+	content, err := readFile(path, maxFileBytes)
 	if err != nil {
 		return nil, err
 	}

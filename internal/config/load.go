@@ -63,7 +63,8 @@ func Load(role Role, args, environ []string) (settings Settings, notices []Remar
 		l.apply(s, readable)
 	}
 	l.fillIn()
-	l.checkTogether()
+	l.readRepos()
+	l.checkTogether(environ)
 	if len(l.mistakes) > 0 {
 		return Settings{}, l.notices, l.mistakes
 	}
@@ -91,11 +92,14 @@ func (l *loader) add(to source, s setting, e entry) {
 // apply stores one setting. What an unreadable file may hold is not reported as missing.
 func (l *loader) apply(s setting, fileReadable bool) {
 	e, given := l.given[s.name]
-	if s.roles != 0 && s.roles&l.Role == 0 {
+	if s.class == works && s.roles&l.Role == 0 {
 		if given {
 			l.foreign(s, e)
 		}
 		return
+	}
+	if s.class == announced {
+		l.idleIfGiven("in Weft: "+s.help, s.name)
 	}
 	if !given && s.required&l.Role != 0 && fileReadable {
 		l.refuse("--"+s.name, "is required (or set %s): %s", variable("WEFT_", s.name), s.help)
@@ -113,8 +117,10 @@ func (l *loader) apply(s setting, fileReadable bool) {
 func (l *loader) foreign(s setting, e entry) {
 	delete(l.given, s.name)
 	switch {
-	case s.secret && l.Role == Worker:
+	case s.name == "gitlab-token":
 		l.refuse(e.where, "must not be on a worker, where jobs could read it; a worker fetches with --git-token")
+	case s.secret && l.Role == Worker:
+		l.refuse(e.where, "must not be on a worker, where jobs could read it")
 	case strings.HasPrefix(e.where, "--"):
 		l.refuse(e.where, "is not a flag of weft %s, only of: %s", l.Role, s.roles)
 	default:
@@ -164,7 +170,7 @@ func (l *loader) find(name string) (setting, bool) {
 func (l *loader) hint(name string, spell func(string) string) string {
 	nearest, best := "", 0.5
 	for _, s := range l.table {
-		if score := levenshtein.Similarity(name, s.name, nil); s.roles != 0 && score > best {
+		if score := levenshtein.Similarity(name, s.name, nil); s.class == works && score > best {
 			nearest, best = s.name, score
 		}
 	}
@@ -186,6 +192,15 @@ func (l *loader) where(name string) string {
 func (l *loader) has(name string) bool {
 	_, given := l.given[name]
 	return given
+}
+
+// idleIfGiven announces that each given one of the settings has no effect, and when or why.
+func (l *loader) idleIfGiven(when string, names ...string) {
+	for _, name := range names {
+		if l.has(name) {
+			l.announce(l.where(name), "has no effect %s", when)
+		}
+	}
 }
 
 func (l *loader) refuse(where, format string, args ...any) {

@@ -108,11 +108,11 @@ func refused(t *testing.T, role config.Role, env, args []string, want ...string)
 
 func TestAllMistakesComeAtOnce(t *testing.T) {
 	refused(t, config.Dispatcher,
-		[]string{"WEFT_PORT=http", "ATLANTIS_REPO_CONFIG=repos.yaml"},
+		[]string{"WEFT_PORT=http", "ATLANTIS_GH_TOKEN=" + secret},
 		[]string{"--gitlab-tokn", secret, "--allow-forks-prs", "--pool=a", configFlag(t, "gitlab-user: bot\nlog-levl: debug\nlog-level: loud")},
 		"--gitlab-tokn: is not a flag; did you mean --gitlab-token?", "did you mean --allow-fork-prs?",
 		"weft.yaml:2: log-levl: is not a setting; did you mean log-level?", "weft.yaml:3: log-level: must be",
-		"WEFT_PORT (--port): must be", "(--repo-config): is not supported", "--pool: is not a flag of weft dispatcher",
+		"WEFT_PORT (--port): must be", "(--gh-token): is not supported", "--pool: is not a flag of weft dispatcher",
 		"--gitlab-token: is required", "--gitlab-webhook-secret: is required", "--repo-allowlist: is required", "--nats-url: is required")
 }
 
@@ -140,6 +140,27 @@ func TestWrongFlagIsNamed(t *testing.T) {
 		"--default-tf-version=1.5":             "exact version",
 		"--config=absent.yaml":                 "--config: stat",
 		"--enable-policy-checks":               "not supported",
+		"--allow-commands=plan,aply":           `"aply" is not a command`,
+		"--allow-commands=,":                   "only commas",
+		"--blocked-extra-args=target":          "options such as -target",
+		"--exclude-dirs=/live":                 "from the repository's root",
+		"--exclude-dirs=live/{a,b":             "not closed",
+		"--include-dirs=live/**,!live/a":       "--exclude-dirs",
+		"--autoplan-file-list=[":               `pattern "[" is wrong`,
+		"--autodiscover-mode=on":               "must be one of",
+		"--tf-distribution=tofu":               `"opentofu"`,
+		"--emoji-reaction=👀":                   "emoji's name",
+		"--webhook-http-headers=" + secret:     "must be JSON",
+		`--webhook-http-headers={"a":"b\nc"}`:  "HTTP does not allow",
+		"--shadow --executable-name=Atlantis":  "--atlantis-prefix",
+		"--write-git-creds":                    "needs --module-token",
+		"--module-token=" + secret:             "is the API token",
+		"--module-token=bot:" + secret:         "is the API token",
+		"--job-env=ATLANTIS_GITLAB_TOKEN":      "Weft's own secrets",
+		"--job-env=WEFT_NATS_TOKEN":            "Weft's own secrets",
+		"--job-env=A=" + secret:                "without values",
+		"--job-env=*":                          "such as VAULT_ADDR",
+		"--repo-config=absent.yaml":            "no such file",
 
 		"--ssl-cert-file=load.go --ssl-key-file=load.go": "not a PEM certificate",
 	} {
@@ -169,10 +190,10 @@ func TestWorkerRefusesTheAPIToken(t *testing.T) {
 }
 
 func TestWhatHasNoEffectIsAnnounced(t *testing.T) {
-	env := append([]string{"WEFT_GIT_TOKN=" + secret, "ATLANTIS_EMOJI_REACTION=eyes"}, workerEnv...)
+	env := append([]string{"WEFT_GIT_TOKN=" + secret, "ATLANTIS_SERVICE_HOST=h"}, workerEnv...)
 	_, notices, err := config.Load(config.Worker, []string{configFlag(t, "s3-endpoint: http://h")}, env)
 	text := fmt.Sprint(notices)
-	for _, want := range []string{"did you mean WEFT_GIT_TOKEN?", "ATLANTIS_EMOJI_REACTION: is not a setting", "s3-endpoint: has no effect on weft worker"} {
+	for _, want := range []string{"did you mean WEFT_GIT_TOKEN?", "ATLANTIS_SERVICE_HOST: is not a setting", "s3-endpoint: has no effect on weft worker"} {
 		if err != nil || !strings.Contains(text, want) || strings.Contains(text, secret) {
 			t.Errorf("got %s, %v; want %q", text, err, want)
 		}

@@ -43,6 +43,9 @@ func (l *loader) fillIn() {
 	if l.Role.Dispatches() && !l.has("atlantis-url") {
 		l.fillInURL(host)
 	}
+	if l.Role.Dispatches() && !l.has("atlantis-prefix") {
+		l.AtlantisPrefix = !l.Shadow
+	}
 	if l.Role == Server {
 		l.Pool = protocol.DefaultPool
 		l.WorkRoot = cmp.Or(l.WorkRoot, filepath.Join(l.DataDir, "work"))
@@ -51,6 +54,7 @@ func (l *loader) fillIn() {
 	if l.Role.Works() {
 		l.WorkRoot, l.GitUser = cmp.Or(l.WorkRoot, fleetWorkRoot), cmp.Or(l.GitUser, tokenUser)
 		l.Slots = cmp.Or(l.Slots, max(runtime.GOMAXPROCS(0), minSlots))
+		l.Access.GitHost = l.GitLab.URL
 		l.WorkerName = cmp.Or(l.WorkerName, uniqueName(host))
 	}
 }
@@ -75,12 +79,31 @@ func uniqueName(host string) protocol.WorkerName {
 }
 
 // checkTogether finds settings that are each valid, but useless or unsafe as a set.
-func (l *loader) checkTogether() {
+func (l *loader) checkTogether(environ []string) {
 	l.checkKeyPair("ssl-cert-file", "ssl-key-file", l.CertFile, l.KeyFile)
 	l.checkKeyPair("nats-cert", "nats-key", l.NATS.CertFile, l.NATS.KeyFile)
 	l.need("s3-bucket", "s3-endpoint", "s3-region", "s3-kms-key-id")
 	if l.Role == Server {
 		l.checkEmbeddedNATS()
+	}
+	l.checkShadow()
+	l.checkWebhooks()
+	l.checkAccess()
+	l.checkJobEnv(environ)
+}
+
+// checkShadow looks at settings that are often copied from the Atlantis that Weft runs beside.
+func (l *loader) checkShadow() {
+	if strings.EqualFold(l.ExecutableName, "atlantis") && !l.AtlantisPrefix {
+		l.refuse(l.where("executable-name"), "is atlantis, a prefix that --shadow or --atlantis-prefix=false turns off; remove it, or set --atlantis-prefix")
+	}
+	if !l.Shadow {
+		return
+	}
+	const when = "with --shadow, which applies nothing and sets no status"
+	l.idleIfGiven(when, "automerge", "pending-apply-status", "project-statuses", "vcs-status-name")
+	if len(l.Notify.Webhooks) > 0 {
+		l.announce(webhooksKey, "has no effect %s", when)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/terraweft/weft/internal/natsconn"
 	"github.com/terraweft/weft/internal/objectstore"
+	"github.com/terraweft/weft/internal/repoconfig"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -54,14 +55,46 @@ type Settings struct {
 	CertFile, KeyFile string
 	URL               string
 
-	GitLab          GitLab
-	Allowlist       Allowlist
-	StatusName      string
-	ExecutableName  string
-	AllowForks      bool
-	AllowDrafts     bool
-	DisableAutoplan bool
-	Strategy        protocol.Strategy
+	GitLab GitLab
+
+	Allowlist                Allowlist
+	Repos                    *repoconfig.Server // nil if there is no repos.yaml
+	reposFile, reposJSON     string
+	AllowForks               bool
+	IncludeDirs, ExcludeDirs []string
+	Shadow                   bool
+
+	ExecutableName   string
+	AtlantisPrefix   bool
+	AllowCommands    []string // by Atlantis's names; never "all"
+	BlockedArgs      []string
+	RegexpCommands   bool
+	RestrictFileList bool
+	DisableApplyAll  bool
+	NoUnlockLabel    string
+
+	Strategy         protocol.Strategy
+	AllowDrafts      bool
+	DisableAutoplan  bool
+	NoAutoplanLabel  string
+	MaxAutoplan      int
+	Autodiscover     protocol.DiscoverMode
+	FileList         []string
+	Untracked        bool
+	DisableLocking   bool
+	Automerge        bool
+	NoAutomergeLabel string
+
+	StatusName              string
+	ProjectStatuses         bool
+	PendingApplyStatus      bool
+	Emoji                   string
+	HideUnchanged           bool
+	SilenceNoProjects       bool
+	SilenceForks            bool
+	SilenceStatusNoPlans    bool
+	SilenceStatusNoProjects bool
+	Notify                  Notify
 
 	Pool              protocol.Pool
 	WorkerName        protocol.WorkerName
@@ -71,7 +104,11 @@ type Settings struct {
 	ProviderMirror    string
 	TFDownload        bool
 	TFDownloadURL     string
+	TofuDownloadURL   string
 	DefaultTFVersion  string
+	Distribution      protocol.Distribution
+	Access            Access
+	JobEnv            []string
 
 	NATS       natsconn.Remote // with no URL, the server is embedded
 	NATSListen netip.AddrPort

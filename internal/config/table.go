@@ -6,14 +6,24 @@ import "slices"
 type setting struct {
 	name     string
 	alias    string
-	roles    Role // none means that Weft does not support it, and must not start without it
+	class    class
+	roles    Role // of one that works
 	required Role
 	preset   string // the default, as a user would write it
 	derived  string // describes a default that fillIn works out
 	secret   bool
 	value    value
-	help     string
+	help     string // for one that does not work, why
 }
+
+// class is what becomes of a setting that is given.
+type class int
+
+const (
+	works       class = iota
+	announced         // as having no effect
+	unsupported       // refused, unless its value asks for nothing
+)
 
 const (
 	configFlag = "config"
@@ -24,7 +34,8 @@ const (
 
 // table returns every setting, bound to its field of s.
 func table(s *Settings) []setting {
-	return slices.Concat(processTable(s), forgeTable(s), workerTable(s), storageTable(s), unsupportedTable())
+	return slices.Concat(processTable(s), forgeTable(s), scopeTable(s), commandTable(s), planningTable(s), outputTable(s),
+		workerTable(s), accessTable(s), storageTable(s), idleTable(), refusedTable())
 }
 
 func processTable(s *Settings) []setting {
@@ -48,33 +59,6 @@ func processTable(s *Settings) []setting {
 	}
 }
 
-func forgeTable(s *Settings) []setting {
-	return []setting{
-		{name: "gitlab-hostname", roles: dispatching, preset: "gitlab.com", value: into(&s.GitLab.URL, "host", hostOrURL),
-			help: "GitLab's host; may have a scheme, a port and a path"},
-		{name: "gitlab-user", roles: dispatching, required: dispatching, value: into(&s.GitLab.User, "name", userName),
-			help: "User name of Weft's GitLab account"},
-		{name: "gitlab-token", roles: dispatching, required: dispatching, secret: true, value: into(&s.GitLab.Token, "secret", word),
-			help: "That account's access token, with the api scope"},
-		{name: "gitlab-webhook-secret", roles: dispatching, required: dispatching, secret: true, value: into(&s.GitLab.WebhookSecret, "secret", line),
-			help: "The webhook's secret token or signing token"},
-		{name: "repo-allowlist", roles: dispatching, required: dispatching, value: into(&s.Allowlist, listKind, ParseAllowlist),
-			help: "Repositories to serve, as host/path with commas between; * is any text, and a leading ! excludes"},
-		{name: "vcs-status-name", roles: dispatching, preset: "weft", value: into(&s.StatusName, "name", label),
-			help: "Start of each commit status's name, as in weft/plan"},
-		{name: "executable-name", roles: dispatching, preset: "weft", value: into(&s.ExecutableName, "name", commandName),
-			help: "Word that starts a command in a comment"},
-		{name: "allow-fork-prs", roles: dispatching, value: into(&s.AllowForks, switchKind, boolean),
-			help: "Serve merge requests from forks, whose authors can then run code on workers"},
-		{name: "allow-draft-prs", roles: dispatching, value: into(&s.AllowDrafts, switchKind, boolean),
-			help: "Plan drafts without being asked"},
-		{name: "disable-autoplan", roles: dispatching, value: into(&s.DisableAutoplan, switchKind, boolean),
-			help: "Plan only when a comment asks"},
-		{name: "checkout-strategy", roles: dispatching, preset: "merge", value: into(&s.Strategy, "name", strategy),
-			help: "What is planned: merge, the result of merging into the target, or branch, the head as it is"},
-	}
-}
-
 func workerTable(s *Settings) []setting {
 	return []setting{
 		{name: "parallel-pool-size", roles: working, derived: "the CPU count, at least 4", value: into(&s.Slots, "number", between(1, maxSlots)),
@@ -89,12 +73,16 @@ func workerTable(s *Settings) []setting {
 			help: "User name for fetching repositories"},
 		{name: "git-token", roles: working, derived: "gitlab-token; none for a worker", secret: true, value: into(&s.GitToken, "secret", word),
 			help: "Token for fetching repositories, with only the read_repository scope"},
-		{name: "default-tf-version", roles: working, derived: "the terraform on PATH", value: into(&s.DefaultTFVersion, "version", exactVersion),
-			help: "Terraform version of a project that names none"},
+		{name: "default-tf-distribution", alias: "tf-distribution", roles: working, preset: "terraform", value: into(&s.Distribution, "name", distribution),
+			help: "What runs a project that does not say: terraform or opentofu"},
+		{name: "default-tf-version", roles: working, derived: "the one on PATH", value: into(&s.DefaultTFVersion, "version", exactVersion),
+			help: "That distribution's version for a project that names none"},
 		{name: "tf-download", roles: working, preset: "true", value: into(&s.TFDownload, switchKind, boolean),
-			help: "Download a Terraform version that is not installed"},
+			help: "Download a Terraform or OpenTofu version that is not installed"},
 		{name: "tf-download-url", roles: working, preset: "https://releases.hashicorp.com", value: into(&s.TFDownloadURL, "url", baseURL),
 			help: "Where Terraform is downloaded from"},
+		{name: "tofu-download-url", roles: working, derived: "OpenTofu's own releases", value: into(&s.TofuDownloadURL, "url", baseURL),
+			help: "Where OpenTofu is downloaded from"},
 		{name: "provider-mirror", roles: working, value: into(&s.ProviderMirror, "source", folderOrURL),
 			help: "Folder or network mirror URL that replaces the registry as the source of providers"},
 	}
@@ -102,7 +90,7 @@ func workerTable(s *Settings) []setting {
 
 func storageTable(s *Settings) []setting {
 	return []setting{
-		{name: "nats-url", roles: everyRole, required: Dispatcher | Worker, value: into(&s.NATS.URL, listKind, natsURLs),
+		{name: "nats-url", roles: everyRole, required: Dispatcher | Worker, secret: true, value: into(&s.NATS.URL, listKind, natsURLs),
 			help: "NATS servers, with commas between; without it, weft server embeds one"},
 		{name: "nats-creds", roles: everyRole, value: into(&s.NATS.CredsFile, "file", filePath),
 			help: "NATS credentials file"},
@@ -126,23 +114,5 @@ func storageTable(s *Settings) []setting {
 			help: "The bucket's region"},
 		{name: "s3-kms-key-id", roles: dispatching, value: into(&s.S3.KMSKeyID, "id", word),
 			help: "KMS key that encrypts objects, in place of the keys that S3 manages"},
-	}
-}
-
-// unsupportedTable has those of Atlantis's settings whose absence would weaken a guard.
-func unsupportedTable() []setting {
-	text, toggle := into(new(string), "text", unsupported), into(new(bool), switchKind, unsupportedIfOn)
-	return []setting{
-		{name: "repo-config", value: text},
-		{name: "repo-config-json", value: text},
-		{name: "gitlab-group-allowlist", value: text},
-		{name: "allow-commands", value: text},
-		{name: "blocked-extra-args", value: text},
-		{name: "disable-autoplan-label", value: text},
-		{name: "disable-unlock-label", value: text},
-		{name: "disable-apply-all", value: toggle},
-		{name: "enable-policy-checks", value: toggle},
-		{name: "restrict-file-list", value: toggle},
-		{name: "web-basic-auth", value: toggle},
 	}
 }

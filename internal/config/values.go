@@ -75,12 +75,26 @@ func logLevel(text string) (level slog.Level, err error) {
 	return level, nil
 }
 
-func strategy(text string) (protocol.Strategy, error) {
-	if s := protocol.Strategy(strings.ToLower(text)); s == protocol.StrategyMerge || s == protocol.StrategyBranch {
-		return s, nil
+func oneOf[T ~string](text string, choices ...T) (T, error) {
+	if choice := T(strings.ToLower(text)); slices.Contains(choices, choice) {
+		return choice, nil
 	}
-	return "", errors.New("must be merge or branch")
+	return "", fmt.Errorf("must be one of %q", choices)
 }
+
+func strategy(text string) (protocol.Strategy, error) {
+	return oneOf(text, protocol.StrategyMerge, protocol.StrategyBranch)
+}
+
+func discoverMode(text string) (protocol.DiscoverMode, error) {
+	return oneOf(text, protocol.DiscoverAuto, protocol.DiscoverEnabled, protocol.DiscoverDisabled)
+}
+
+func distribution(text string) (protocol.Distribution, error) {
+	return oneOf(text, protocol.Terraform, protocol.OpenTofu)
+}
+
+func anyText(text string) (string, error) { return text, nil }
 
 func line(text string) (string, error) {
 	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
@@ -116,6 +130,13 @@ func madeOf(text, signs string) bool {
 func commandName(text string) (string, error) {
 	if !madeOf(text, "_.-/@") {
 		return "", errors.New("must be one word of letters, digits and _ . - / @")
+	}
+	return text, nil
+}
+
+func emojiName(text string) (string, error) {
+	if text = strings.ToLower(strings.Trim(text, ":")); !madeOf(text, "_+-") {
+		return "", errors.New("must be an emoji's name, such as eyes")
 	}
 	return text, nil
 }
@@ -178,6 +199,15 @@ func hostOrURL(text string) (string, error) {
 		text = "https://" + text
 	}
 	return baseURL(text)
+}
+
+func hostName(text string) (string, error) {
+	base, err := hostOrURL(text)
+	_, host, _ := strings.Cut(base, "://")
+	if err != nil || strings.Contains(host, "/") {
+		return "", errors.New("must be a host, such as tfe.example.com")
+	}
+	return host, nil
 }
 
 func natsURLs(text string) (string, error) {
@@ -244,21 +274,9 @@ func authorityFile(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	content, err := readFile(path)
+	content, err := readFile(path, maxFileBytes)
 	if err == nil && !x509.NewCertPool().AppendCertsFromPEM(content) {
 		err = fmt.Errorf("%s has no PEM certificate", path)
 	}
 	return path, err
-}
-
-var errUnsupported = errors.New("is not supported, and ignoring it could allow what it forbids; remove it to start without it")
-
-func unsupported(string) (string, error) { return "", errUnsupported }
-
-func unsupportedIfOn(text string) (bool, error) {
-	on, err := boolean(text)
-	if on {
-		return false, errUnsupported
-	}
-	return false, err
 }

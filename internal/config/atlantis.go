@@ -1,0 +1,116 @@
+package config
+
+import (
+	"errors"
+	"slices"
+)
+
+// idleTable has those of Atlantis's settings that change nothing in Weft, and can safely be left set.
+func idleTable() []setting {
+	const (
+		graph     = "every project that reads a changed file is planned, also through modules"
+		parallel  = "projects run in parallel unless atlantis.yaml sets parallel_plan or parallel_apply to false"
+		layout    = "comments have one layout, in English, with plans folded and coloured as diffs"
+		store     = "plans are kept in --s3-bucket, or else in the data folder"
+		redis     = "locks are kept in NATS"
+		noDrift   = "Weft does not look for drift"
+		onlyForge = "it is for a forge other than GitLab"
+	)
+	return slices.Concat(
+		idle(graph, "autoplan-modules-from-projects"), idleSwitch(graph, "autoplan-modules"),
+		idleSwitch(parallel, "parallel-plan", "parallel-apply"),
+		idleSwitch("a failed hook always fails the run", "fail-on-pre-workflow-hook-error"),
+		idle("each worker keeps a whole mirror of the repository, and fetches only what is new", "checkout-depth"),
+		idleSwitch("changed files are always listed with git, from a mirror that the worker keeps", "skip-clone-no-changes"),
+		idleSwitch("providers come from a store of each worker's own, which parallel jobs can share", "use-tf-plugin-cache"),
+		idleSwitch("Weft applies only saved plans, whatever the workspace's execution mode", "tfe-local-execution-mode"),
+		idle("a comment can name only var files that are in the repository", "var-file-allowlist"),
+		idle(layout, "markdown-template-overrides-dir", "language", "language-config-file"),
+		idleSwitch(layout, "disable-markdown-folding", "enable-diff-markdown-format"),
+		idleSwitch("a merge request has one plan comment, which is edited in place", "hide-prev-plan-comments"),
+		idle("output is never split over comments; what does not fit is behind a link", "max-comments-per-command"),
+		idleSwitch("Weft never comments on a repository that the allowlist leaves out", "silence-allowlist-errors"),
+		idleSwitch("a call to GitLab that fails for a passing reason is always repeated", "gitlab-status-retry-enabled"),
+		idleSwitch("Weft runs no policy checks", "quiet-policy-checks"),
+		idleSwitch("Weft has no global apply lock", "disable-global-apply-lock"),
+		idleSwitch(noDrift, "enable-drift-detection", "enable-drift-remediation"),
+		secret(idle("Weft serves nothing under /api", "api-secret")),
+		secret(idle("Weft has no basic authentication", "web-username", "web-password")),
+		idleSwitch("Weft serves no WebSocket", "websocket-check-origin"),
+		idleSwitch("Weft serves no profiles", "enable-profiling-api"),
+		idle("Weft sends nothing to StatsD", "stats-namespace"),
+		idle(store, "share-plan-dir"), idleSwitch(store, "enable-external-stores"),
+		idle(redis, "locking-db-type", "redis-host", "redis-port", "redis-db", "redis-cluster-addresses", "redis-username"),
+		secret(idle(redis, "redis-password")), idleSwitch(redis, "redis-tls-enabled", "redis-insecure-skip-verify"),
+		idle(onlyForge, "automerge-method", "ignore-vcs-status-names", "gh-hostname", "gh-org", "gh-app-id", "gh-app-installation-id",
+			"gh-app-slug", "gitea-base-url", "gitea-page-size", "bitbucket-base-url", "azuredevops-hostname"),
+		idleSwitch(onlyForge, "gh-allow-mergeable-bypass-apply"),
+	)
+}
+
+// refusedTable has those of Atlantis's settings that promise what Weft would not keep.
+func refusedTable() []setting {
+	groups := refused("gitlab-group-allowlist", "without it any Developer may run every command")
+	refuse := groups.value.set
+	groups.value.set = func(text string) error {
+		if text == "*:*" { // everyone may do everything
+			return nil
+		}
+		return refuse(text)
+	}
+	table := []setting{
+		groups,
+		refusedSwitch("enable-policy-checks", "without it a plan that breaks a policy can be applied"),
+		refusedSwitch("discard-approval-on-plan", "without it an approval outlives the plan that it was given for"),
+		refusedSwitch("web-basic-auth", "without it Weft's pages ask for no login"),
+	}
+	for _, name := range []string{
+		"gh-user", "gh-token", "gh-token-file", "gh-app-key", "gh-app-key-file", "gh-webhook-secret", "gh-team-allowlist",
+		"gitea-user", "gitea-token", "gitea-webhook-secret",
+		"bitbucket-user", "bitbucket-api-user", "bitbucket-token", "bitbucket-webhook-secret",
+		"azuredevops-user", "azuredevops-token", "azuredevops-webhook-user", "azuredevops-webhook-password",
+	} {
+		table = append(table, secret([]setting{refused(name, "Weft serves only GitLab")})...)
+	}
+	return table
+}
+
+func idle(why string, names ...string) []setting {
+	return idleRows(why, into(new(string), "text", anyText), names)
+}
+
+func idleSwitch(why string, names ...string) []setting {
+	return idleRows(why, into(new(bool), switchKind, boolean), names)
+}
+
+func idleRows(why string, v value, names []string) []setting {
+	rows := make([]setting, len(names))
+	for i, name := range names {
+		rows[i] = setting{name: name, class: announced, value: v, help: why}
+	}
+	return rows
+}
+
+func secret(rows []setting) []setting {
+	for i := range rows {
+		rows[i].secret = true
+	}
+	return rows
+}
+
+func refused(name, why string) setting {
+	err := errors.New("is not supported, and " + why + "; remove it to start all the same")
+	return setting{name: name, class: unsupported, help: why, value: value{"text", func(string) error { return err }}}
+}
+
+func refusedSwitch(name, why string) setting {
+	s := refused(name, why)
+	refuse := s.value.set
+	s.value = value{switchKind, func(text string) error {
+		if on, err := boolean(text); !on {
+			return err
+		}
+		return refuse(text)
+	}}
+	return s
+}
