@@ -7,7 +7,6 @@ import (
 	"io"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -20,11 +19,11 @@ const (
 	maxValues = 1_000_000
 	// maxExpandedBytes limits a file's text, with its aliases filled in.
 	maxExpandedBytes = 2 * MaxBytes
+	// maxItems limits one list, such as that of projects.
+	maxItems = 100_000
 	// maxDepth limits nesting, through aliases and merge keys too.
 	maxDepth = 64
 )
-
-const quoteAdvice = `put a value in quotes if it starts with * or !, or holds ": "`
 
 // document returns the top node of a file, which is nil if the file is empty.
 // If it reports true, the node can be walked without a further check of size or depth.
@@ -88,49 +87,6 @@ func jsonAsYAML(data []byte) []byte {
 	})
 }
 
-var (
-	parserMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
-	tabIndent     = regexp.MustCompile(`(?m)^[ -]*\t[ \t]*[^\s#]`)
-	oddIndent     = regexp.MustCompile(`(?m)^ *[\x{A0}\x{2000}-\x{200B}\x{202F}\x{3000}]`)
-	conflict      = regexp.MustCompile(`(?m)^<<<<<<< `)
-)
-
-// syntaxError adds the likely cause to the parser's message, which often has the wrong line or none.
-func (f *findings) syntaxError(data []byte, err error) {
-	parts := parserMessage.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	message := clip(parts[2])
-	// find returns the line of the first match that is not before a line, or 0.
-	find := func(pattern *regexp.Regexp, from int) int {
-		rest, skipped := data, 0
-		for ; skipped < from-1 && len(rest) > 0; skipped++ {
-			_, rest, _ = bytes.Cut(rest, []byte("\n"))
-		}
-		if match := pattern.FindIndex(rest); match != nil {
-			return skipped + 1 + bytes.Count(rest[:match[0]], []byte("\n"))
-		}
-		return 0
-	}
-	aboutTab := strings.Contains(message, "tab character") || strings.Contains(message, "cannot start any token")
-	if strings.Contains(message, "max depth") {
-		f.refuse(position{line: line}, "the file is nested more than %d levels deep", maxDepth)
-	} else if strings.Contains(message, "UTF-") || strings.Contains(message, "Unicode character") || strings.Contains(message, "control characters") {
-		f.refuse(position{line: line}, "the file is not plain text (%s); save it as UTF-8", message)
-	} else if found := find(conflict, 0); found > 0 {
-		f.refuse(position{line: found}, "a merge conflict is marked here; resolve it")
-	} else if found := find(tabIndent, line); found > 0 && aboutTab {
-		f.refuse(position{line: found}, "this line is indented with a tab; YAML needs spaces")
-	} else if found := find(oddIndent, 0); found > 0 {
-		f.refuse(position{line: found}, "this line is indented with a no-break or other special space; YAML needs plain spaces")
-	} else if anchor := unknownAnchor.FindStringSubmatch(message); anchor != nil {
-		found := find(regexp.MustCompile(`\*`+regexp.QuoteMeta(anchor[1])), 0)
-		f.refuse(position{line: found}, "no anchor &%s comes before this alias; if it is a pattern, put it in quotes", anchor[1])
-	} else {
-		f.refuse(position{line: max(line, 1)}, "this is not valid YAML: %s; check the indentation from here on, and %s", message, quoteAdvice)
-	}
-}
-
 // extent measures a document as if its aliases were filled in.
 type extent struct {
 	*findings
@@ -144,6 +100,9 @@ func (e *extent) fits(node *yaml.Node, depth int) bool {
 	switch {
 	case depth > maxDepth:
 		e.refuse(at(node), "the file is nested more than %d levels deep, or an anchor holds its own alias", maxDepth)
+		return false
+	case value.Kind == yaml.SequenceNode && len(value.Content) > maxItems:
+		e.refuse(at(node), "this list has more than %d items; shorten it", maxItems)
 		return false
 	case e.values > maxValues || e.bytes > maxExpandedBytes:
 		e.refuse(position{}, "with its aliases filled in, the file has more than %d keys and values or %d MiB of text; shorten it", maxValues, maxExpandedBytes>>20)

@@ -87,6 +87,9 @@ func (f *findings) add(to map[Problem]bool, at position, format string, args ...
 	}
 }
 
+// isFull reports whether further mistakes would be dropped, so that reading can stop.
+func (f *findings) isFull() bool { return len(f.mistakes) > maxProblems }
+
 func (f *findings) err() error {
 	if len(f.mistakes) == 0 {
 		return nil

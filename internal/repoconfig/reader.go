@@ -41,6 +41,9 @@ type keys map[string]func(field)
 func (r *reader) object(f field, what string, valid keys) map[string]field {
 	found := map[string]field{}
 	for _, pair := range r.pairs(f) {
+		if r.isFull() {
+			break
+		}
 		read, known := valid[pair.key]
 		if !known {
 			r.unknownKey(pair, what, slices.Sorted(maps.Keys(valid)))
@@ -147,6 +150,9 @@ func (r *reader) list(f field) []field {
 func listOf[T any](r *reader, f field, read func(field) T) []T {
 	values := []T{}
 	for _, item := range r.list(f) {
+		if r.isFull() {
+			break
+		}
 		values = append(values, read(item))
 	}
 	return values
