@@ -16,13 +16,11 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/terraweft/weft/dispatcher/internal/command"
 	"github.com/terraweft/weft/dispatcher/internal/forge/gitlab"
 	"github.com/terraweft/weft/dispatcher/internal/intake"
 	"github.com/terraweft/weft/dispatcher/internal/leader"
 	"github.com/terraweft/weft/dispatcher/internal/lease"
-	"github.com/terraweft/weft/dispatcher/internal/report"
-	"github.com/terraweft/weft/dispatcher/internal/runs"
+	"github.com/terraweft/weft/dispatcher/internal/notify"
 	"github.com/terraweft/weft/dispatcher/internal/web"
 	"github.com/terraweft/weft/internal/config"
 	"github.com/terraweft/weft/internal/objectstore"
@@ -35,25 +33,6 @@ const (
 	// ackTimeout frees what waits for an acknowledgement that an outage has swallowed.
 	ackTimeout = 15 * time.Second
 )
-
-// GitLab says how to reach GitLab, and how to know its webhooks.
-type GitLab struct{ URL, User, Token, WebhookSecret string }
-
-// Config is a dispatcher's settings. All dispatchers of a fleet have the same, but for Name.
-type Config struct {
-	Name     string // the same after a restart, and unlike any other dispatcher's; may be empty
-	URL      string // where people reach the dispatchers
-	Replicas int    // of every stream and bucket
-	GitLab   GitLab
-
-	Allowlist       config.Allowlist
-	StatusName      string
-	ExecutableName  string // the word that starts a command
-	AllowForks      bool
-	AllowDrafts     bool
-	DisableAutoplan bool
-	Strategy        protocol.Strategy
-}
 
 // Dispatcher takes webhooks and serves pages, and leads when it holds the lease.
 type Dispatcher struct {
@@ -82,16 +61,17 @@ func New(ctx context.Context, cfg Config, conn *nats.Conn, objects objectstore.S
 	if err != nil {
 		return nil, err
 	}
-	parser := command.Parser{Prefixes: []string{cfg.ExecutableName, "weft", "atlantis"}, Bot: strings.TrimPrefix(cfg.GitLab.User, "@")}
+	base := host.Base()
+	parser, policy, notifier := cfg.parser(), cfg.admission(base.Hostname()), notify.New(cfg.Notify, log)
 	return &Dispatcher{
 		conn: conn, log: log,
-		intake:    intake.Handler{Forge: host, Parser: parser, Allowed: allowed(cfg.Allowlist, host.Base()), JS: js, Log: log},
+		intake:    intake.Handler{Forge: host, Parser: parser, Allowed: allowed(cfg.Allowlist, base), JS: js, Log: log},
 		output:    web.Output{Objects: objects, JS: js, Log: log},
 		candidate: lease.Candidate{Bucket: leases, Name: cfg.Name, TTL: lease.DefaultTTL},
 		leader: &leader.Leader{
 			JS: js, Objects: objects, Forge: host, Parser: parser, Log: log,
-			Writer: report.Writer{Prefix: cfg.ExecutableName, StatusName: cfg.StatusName, URL: strings.TrimSuffix(cfg.URL, "/"), Style: host.Style()},
-			Config: runs.Config{AllowForks: cfg.AllowForks, AllowDrafts: cfg.AllowDrafts, DisableAutoplan: cfg.DisableAutoplan, Strategy: cfg.Strategy},
+			Writer: cfg.writer(host.Style()), Config: cfg.runs(policy, notifier.Enabled()),
+			Admission: policy, Notifier: notifier, Emoji: cfg.Emoji,
 		},
 	}, nil
 }

@@ -20,7 +20,7 @@ const (
 
 // products are the artifacts that each kind of job may upload, besides its log.
 var products = map[protocol.JobKind][]protocol.Artifact{
-	protocol.JobDiscover: {protocol.ArtifactDiscovery},
+	protocol.JobDiscover: {protocol.ArtifactDiscovery, protocol.ArtifactFiles},
 	protocol.JobPlan:     {protocol.ArtifactPlanText, protocol.ArtifactBundle},
 }
 
@@ -74,7 +74,10 @@ type marker struct {
 
 // markSpent writes the bundle's marker, and reports whether it is this attempt's own.
 func markSpent(ctx context.Context, objects objectstore.Store, attempt protocol.AttemptID, spec protocol.Spec) (bool, error) {
-	key := "spent/" + string(spec.Bundle.SHA256)
+	key := "spent/" + string(spec.Job) // an import has no bundle
+	if spec.Bundle != nil {
+		key = "spent/" + string(spec.Bundle.SHA256)
+	}
 	data, err := protocol.Encode(marker{MR: spec.MR, Project: spec.Project, Job: spec.Job, Attempt: attempt})
 	if err != nil {
 		return false, err

@@ -9,7 +9,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/terraweft/weft/dispatcher/internal/forge"
 	"github.com/terraweft/weft/dispatcher/internal/runs"
 	"github.com/terraweft/weft/observability"
 	"github.com/terraweft/weft/protocol"
@@ -111,14 +110,14 @@ func (c *calls) answer(ctx context.Context, caller protocol.Caller, call protoco
 // start lets an apply begin at most once. The machine's record of it could be
 // lost with NATS's data, so the object store gets a marker too.
 func (c *calls) start(ctx context.Context, ticket runs.Ticket, spec protocol.Spec) (verdict protocol.Verdict, err error) {
-	if spec.Bundle == nil {
+	if !spec.Kind.ChangesState() {
 		return protocol.VerdictGone, nil
 	}
 	ctx, span := observability.Start(ctx, "start")
 	defer func() { observability.End(span, err) }()
 
 	seen, err := c.sightings.recent(ctx, spec.MR)
-	if errors.Is(err, forge.ErrNotFound) || errors.Is(err, forge.ErrRefused) {
+	if isRefusal(err) {
 		_, err = c.finish(ctx, ticket, spec, failure("The merge request's head could not be checked, so nothing was applied: %v", err))
 		return protocol.VerdictGone, err
 	} else if err != nil {
@@ -133,23 +132,28 @@ func (c *calls) start(ctx context.Context, ticket runs.Ticket, spec protocol.Spe
 	case !own:
 		return protocol.VerdictGone, c.do(ctx, func(m *runs.Machine) { m.Spent(ticket) })
 	}
-	c.Log.InfoContext(ctx, "apply started", "mr", spec.MR.String(), "project", spec.Project.String(), "bundle", spec.Bundle.SHA256, "worker", ticket.Worker)
+	c.Log.InfoContext(ctx, "job started", "mr", spec.MR.String(), "job", spec.Job, "project", spec.Project.String(), "bundle", spec.Bundle, "worker", ticket.Worker)
 	return protocol.VerdictOK, nil
 }
 
 func (c *calls) finish(ctx context.Context, ticket runs.Ticket, spec protocol.Spec, result protocol.Result) (verdict protocol.Verdict, err error) {
-	var found protocol.Discovery
+	var found runs.Findings
 	if spec.Kind == protocol.JobDiscover && result.Outcome == protocol.Succeeded {
-		if found, err = readDiscovery(ctx, c.Objects, ticket.Attempt); errors.Is(err, errBadDiscovery) {
-			result = failure("%v", err)
-		} else if err != nil {
+		discovery, err := readDiscovery(ctx, c.Objects, ticket.Attempt)
+		if err != nil && !errors.Is(err, errBadDiscovery) {
 			return "", err
+		}
+		if err == nil {
+			found, err = c.Admission.Admit(spec, discovery)
+		}
+		if err != nil {
+			result = failure("%v", err)
 		}
 	}
 	if spec.Kind == protocol.JobPlan && result.Changes && result.Bundle == nil {
 		result = failure("Worker %s reported a plan without its bundle. Plan again.", ticket.Worker)
 	}
-	result.Error, result.Excerpt = clip(result.Error), clip(result.Excerpt)
+	result.Error, result.Excerpt, result.Markdown = clip(result.Error), clip(result.Excerpt), clip(result.Markdown)
 	if err := c.do(ctx, func(m *runs.Machine) { verdict = m.Finish(ticket, result, found) }); err != nil {
 		return "", err
 	}

@@ -32,25 +32,41 @@ func (e *events) handle(ctx context.Context, event forge.Event) (err error) {
 		ID: event.ID, Kind: event.Kind,
 		Trigger: runs.Trigger{Kind: runs.TriggerAutoplan, User: event.Actor, Trace: observability.Parent(ctx)},
 	}
-	if known.Sighting, err = e.look(ctx, event); err == nil && event.Kind == forge.EventCommented {
-		err = e.readComment(ctx, event, &known)
-	}
+	known.Sighting, err = e.look(ctx, event)
 	switch {
-	case err == nil:
-		return e.do(ctx, func(m *runs.Machine) { m.Handle(known) })
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case errors.Is(err, forge.ErrNotFound) && event.Kind == forge.EventEnded:
+	case err != nil && event.Kind == forge.EventEnded: // the webhook's word is all there is
 		return e.do(ctx, func(m *runs.Machine) { m.Deleted(event.MR) })
+	case err != nil:
+		e.Log.ErrorContext(ctx, "dropping an event: the merge request is deleted, or Weft's user needs Developer access to the repository",
+			"mr", event.MR.String(), "event", event.ID, "error", err)
+		return nil
+	case event.Kind == forge.EventCommented && !e.readComment(ctx, event, &known):
+		return ctx.Err()
 	}
-	e.Log.ErrorContext(ctx, "dropping an event: its subject is deleted, or Weft's user needs Developer access to the repository",
-		"mr", event.MR.String(), "event", event.ID, "error", err)
+	if err := e.do(ctx, func(m *runs.Machine) { m.Handle(known) }); err != nil {
+		return err
+	}
+	if e.Emoji != "" && event.Kind == forge.EventCommented && known.Refusal == "" {
+		e.working.Go(func() { e.react(ctx, event) })
+	}
 	return nil
+}
+
+// react is a courtesy, so it is not stored and not tried for long.
+func (e *events) react(ctx context.Context, event forge.Event) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_, err := forge.Retry(ctx, e.Log, func() (struct{}, error) { return struct{}{}, e.Forge.React(ctx, event.MR, event.Note, e.Emoji) })
+	if err != nil {
+		e.Log.WarnContext(ctx, "cannot react to a command; check --emoji-reaction", "mr", event.MR.String(), "error", err)
+	}
 }
 
 func (e *events) look(ctx context.Context, event forge.Event) (runs.Sighting, error) {
 	for try := 1; ; try++ {
-		seen, err := forge.Retry(ctx, e.Log, func() (runs.Sighting, error) { return e.sight(ctx, event.MR) })
+		seen, err := insist(ctx, e.Log, func() (runs.Sighting, error) { return e.sight(ctx, event.MR) })
 		behind := seen.Live.Head != event.Head || event.Kind == forge.EventEnded && seen.Live.State == forge.Open
 		if err != nil || try == lagTries || !behind || seen.Live.UpdatedAt.After(event.At.Add(time.Second)) {
 			return seen, err
@@ -63,28 +79,27 @@ func (e *events) look(ctx context.Context, event forge.Event) (runs.Sighting, er
 	}
 }
 
-// readComment fills in the command, who may not give it, and when it was written.
-func (e *events) readComment(ctx context.Context, event forge.Event, known *runs.Event) error {
+// readComment fills in the command, why it must not run, and when it was
+// written. It reports whether there is anything to hand to the machine.
+func (e *events) readComment(ctx context.Context, event forge.Event, known *runs.Event) bool {
 	known.Trigger.Kind, known.Trigger.Note = runs.TriggerComment, event.Note
 	var err error
 	if known.Command, err = e.Parser.Parse(event.Text); errors.As(err, &known.Mistake) {
 		known.Refusal = runs.ReasonMistake
-		return nil
+		return true
 	} else if err != nil || known.Command.Verb == command.Help {
-		return err
+		return err == nil
 	}
 
-	allowed, err := forge.Retry(ctx, e.Log, func() (bool, error) { return e.Forge.CanWrite(ctx, event.MR.Repo, event.Actor) })
+	allowed, err := insist(ctx, e.Log, func() (bool, error) { return e.Forge.CanWrite(ctx, event.MR.Repo, event.Actor) })
+	if allowed && known.Command.Verb == command.Apply {
+		known.Trigger.Written, err = insist(ctx, e.Log, func() (time.Time, error) { return e.Forge.NoteWritten(ctx, event.MR, event.Note) })
+	}
 	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
 	case err != nil:
 		known.Refusal, known.Error = runs.ReasonForgeError, err.Error()
 	case !allowed:
 		known.Refusal = runs.ReasonNoAccess
-	case known.Command.Verb == command.Apply:
-		known.Trigger.Written, err = forge.Retry(ctx, e.Log, func() (time.Time, error) { return e.Forge.NoteWritten(ctx, event.MR, event.Note) })
-		return err
 	}
-	return nil
+	return ctx.Err() == nil
 }

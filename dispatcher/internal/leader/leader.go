@@ -14,8 +14,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/terraweft/weft/dispatcher/internal/admission"
 	"github.com/terraweft/weft/dispatcher/internal/command"
 	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/dispatcher/internal/notify"
 	"github.com/terraweft/weft/dispatcher/internal/report"
 	"github.com/terraweft/weft/dispatcher/internal/runs"
 	"github.com/terraweft/weft/dispatcher/internal/store"
@@ -25,13 +27,16 @@ import (
 
 // Leader is what a dispatcher needs in order to lead.
 type Leader struct {
-	JS      jetstream.JetStream
-	Objects objectstore.Store
-	Forge   forge.Forge
-	Parser  command.Parser
-	Writer  report.Writer
-	Config  runs.Config
-	Log     *slog.Logger
+	JS        jetstream.JetStream
+	Objects   objectstore.Store
+	Forge     forge.Forge
+	Parser    command.Parser
+	Writer    report.Writer
+	Config    runs.Config
+	Admission admission.Policy
+	Notifier  *notify.Notifier
+	Emoji     string // the reaction to a command; may be empty
+	Log       *slog.Logger
 
 	inProgress atomic.Int64
 }

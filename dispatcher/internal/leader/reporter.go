@@ -82,7 +82,8 @@ func (r *reporter) follow(ctx context.Context, mr protocol.MR, w *watch) {
 			return
 		} else if outdated || !last.all {
 			var err error
-			if last, err = forge.Retry(ctx, r.Log, func() (shown, error) { return r.show(ctx, mr, progressDue) }); err != nil {
+			var doubt doubter
+			if last, err = forge.Retry(ctx, r.Log, func() (shown, error) { return r.show(ctx, mr, progressDue, &doubt) }); err != nil {
 				return // only the term's end stops Retry here
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/terraweft/weft/locks"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -17,13 +18,6 @@ type Ticket struct {
 	protocol.Caller
 	Job     protocol.JobID
 	Attempt protocol.AttemptID
-}
-
-// Grant is what a worker may know and reach while it holds a job.
-type Grant struct {
-	Spec protocol.Spec
-	// Reads maps the artifacts of earlier jobs that it needs to their makers.
-	Reads map[protocol.Artifact]protocol.AttemptID
 }
 
 // Claim gives a queued job to a worker. Delivery is not ownership: this is.
@@ -52,7 +46,7 @@ func (m *Machine) Renew(t Ticket) (Grant, protocol.Verdict) {
 	if j.State != JobUnknown {
 		m.silence[j] = 0
 	}
-	return j.grant(), protocol.VerdictOK
+	return m.grant(j), protocol.VerdictOK
 }
 
 // held returns the job if the ticket is good for it, or else the verdict. The
@@ -69,23 +63,6 @@ func (m *Machine) held(t Ticket) (*job, protocol.Verdict) {
 	return nil, protocol.VerdictTaken
 }
 
-func (j *job) grant() Grant {
-	grant := Grant{Spec: protocol.Spec{Job: j.ID, Kind: j.Kind, Run: j.Run, MR: j.MR, Source: j.run.Source, Project: j.Project}}
-	switch plan := j.plan(); {
-	case j.Kind == protocol.JobDiscover:
-		grant.Spec.Search = j.run.search()
-	case plan == nil:
-	case j.Kind == protocol.JobPlan:
-		grant.Spec.ExtraArgs = plan.ExtraArgs
-	default:
-		// An apply sees the very files that its plan saw.
-		grant.Spec.Source.Head, grant.Spec.Source.Target = plan.Head, plan.Target
-		grant.Spec.ExtraArgs, grant.Spec.Bundle = j.run.Command.ExtraArgs, plan.Result.Bundle
-		grant.Reads = map[protocol.Artifact]protocol.AttemptID{protocol.ArtifactBundle: plan.Attempt}
-	}
-	return grant
-}
-
 // Start spends an apply's plan, unless the merge request as last seen has moved
 // or ended, or the job has been stopped or has lost its lock.
 func (m *Machine) Start(t Ticket, seen Sighting) protocol.Verdict {
@@ -96,7 +73,7 @@ func (m *Machine) Start(t Ticket, seen Sighting) protocol.Verdict {
 	switch {
 	case j == nil:
 		return verdict
-	case j.Kind != protocol.JobApply || j.State == JobUnknown:
+	case !j.Kind.ChangesState() || j.State == JobUnknown:
 		return protocol.VerdictGone
 	case j.State == JobStarted:
 		m.silence[j] = 0
@@ -107,6 +84,7 @@ func (m *Machine) Start(t Ticket, seen Sighting) protocol.Verdict {
 		m.skip(j, ReasonUnlocked)
 		return protocol.VerdictGone
 	}
+	j.Started = true
 	m.move(j, JobStarted)
 	m.locks.MarkApplied(lockID(plan))
 	return protocol.VerdictOK
@@ -121,7 +99,7 @@ func (m *Machine) Spent(t Ticket) {
 }
 
 // Finish stores a job's result. A discover job that succeeded comes with what it found.
-func (m *Machine) Finish(t Ticket, result protocol.Result, found protocol.Discovery) protocol.Verdict {
+func (m *Machine) Finish(t Ticket, result protocol.Result, found Findings) protocol.Verdict {
 	j, verdict := m.held(t)
 	switch {
 	case j == nil:
@@ -141,9 +119,8 @@ func (m *Machine) Finish(t Ticket, result protocol.Result, found protocol.Discov
 // conclude ends a job with a result, and draws the consequences for its run or plan.
 func (m *Machine) conclude(j *job, result protocol.Result) {
 	plan, was := j.plan(), j.State
-	succeeded := result.Outcome == protocol.Succeeded && (j.Kind != protocol.JobApply || was != JobClaimed)
 	j.Result = result
-	if succeeded {
+	if result.Outcome == protocol.Succeeded && (j.Started || !j.Kind.ChangesState()) {
 		m.move(j, JobSucceeded)
 	} else {
 		m.move(j, JobFailed)
@@ -156,37 +133,16 @@ func (m *Machine) conclude(j *job, result protocol.Result) {
 	switch {
 	case j.Kind == protocol.JobDiscover:
 		m.failDiscovery(j)
+	case j.Kind == protocol.JobHooks && j.State == JobFailed:
+		m.failHooks(j)
 	case plan == nil:
 	case j.Kind == protocol.JobPlan:
-		plan.Result, j.Result.Excerpt = result, ""
-		m.setPlan(plan, plannedState(succeeded, result), j.Reason)
-	case was == JobClaimed:
-		m.setPlan(plan, PlanReady, ReasonNotStarted)
+		m.planned(plan, j)
+	case j.Started:
+		m.applied(plan, j)
 	default:
-		m.applied(plan, succeeded)
+		m.unstarted(plan, j)
 	}
-}
-
-func plannedState(succeeded bool, result protocol.Result) PlanState {
-	switch {
-	case !succeeded:
-		return PlanFailed
-	case result.Changes:
-		return PlanReady
-	}
-	return PlanEmpty
-}
-
-func (m *Machine) applied(plan *Plan, succeeded bool) {
-	switch {
-	case plan.Again && m.mrs[plan.MR].isOpen():
-		m.setPlan(plan, PlanDue, "")
-	case succeeded:
-		m.setPlan(plan, PlanApplied, "")
-	default:
-		m.setPlan(plan, PlanApplyFailed, "")
-	}
-	plan.Again = false
 }
 
 // Tick lets time pass for the claims. Give it only time in which workers could
@@ -204,6 +160,7 @@ func (m *Machine) Tick(elapsed time.Duration) {
 			m.setPlan(j.plan(), PlanUnknown, "")
 			m.move(j, JobUnknown)
 			m.touch(j.run.mr, Milestone)
+			m.lineMoved(locks.ID{Repo: j.MR.Repo, Project: j.Project}) // those who wait need a person now
 		case j.Lost < maxLost:
 			m.requeue(j)
 		default:

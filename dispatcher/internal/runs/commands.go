@@ -15,16 +15,16 @@ func (m *Machine) command(mr *mr, event Event) {
 		m.cut(run, event.Refusal)
 	case verb == command.Help:
 		m.finishRun(run)
-	case verb == command.Cancel:
-		m.cancel(run)
-	case verb == command.Unlock:
-		m.unlock(run)
-	case !mr.isOpen():
-		m.cut(run, ReasonClosed)
-	case mr.Live.Fork && !m.config.AllowForks:
-		m.cut(run, ReasonFork)
+	case verb == command.Unlock && mr.hasLabel(m.config.NoUnlockLabel):
+		m.cut(run, ReasonUnlockLabel)
+	case !run.findsProjects():
+		m.stop(run)
+	case m.barred(mr) != "":
+		m.cut(run, m.barred(mr))
 	case verb == command.Plan:
 		m.askForPlans(run)
+	case verb != command.Version && m.config.Shadow:
+		m.cut(run, ReasonShadow)
 	case verb == command.Apply && mr.Searched == nil:
 		m.cut(run, ReasonNoMatch)
 	}
@@ -46,28 +46,42 @@ func (m *Machine) askForPlans(asking *run) {
 		}
 		mr.Covered = true
 	}
-	mr.Searched = &Searched{Run: asking.ID, Head: mr.Live.Head, Reason: ReasonDiscovering}
+	mr.Searched = &Searched{Run: asking.ID, Head: mr.Live.Head, Reason: ReasonDiscovering, Files: mr.hookFiles()}
 	m.save(&mr.MR)
+}
+
+// stop handles cancel and unlock, which need a worker only for hooks. A hook may
+// refuse an unlock, but a cancel cannot wait for a free slot.
+func (m *Machine) stop(run *run) {
+	run.Source.Strategy = protocol.StrategyBranch // a merge conflict is no reason to keep a lock
+	hooksRun := m.barred(run.mr) == ""
+	preHooks := hooksRun && len(m.rules(run.mr).PreHooks(string(run.Command.Verb))) > 0
+	if run.Command.Verb == command.Cancel {
+		m.cancel(run)
+	} else if !preHooks {
+		m.unlock(run)
+	}
+	if !preHooks && (!hooksRun || len(m.postHooks(run)) == 0) {
+		m.finishRun(run)
+	}
 }
 
 // cancel stops jobs, and gives up places in line, which would start jobs later.
 func (m *Machine) cancel(by *run) {
 	m.stopSelected(by, ReasonCancelled)
 	for _, plan := range by.selectedPlans() {
-		if plan.State == PlanWaiting || plan.State == PlanDue {
-			m.discard(plan, ReasonCancelled)
+		if plan.State == PlanWaiting || plan.State == PlanDue || plan.Outdated && !m.applyBlocks(plan) {
+			m.drop(plan, ReasonCancelled)
 			by.Tally.Stopped++
 		}
 	}
-	m.finishRun(by)
 }
 
 func (m *Machine) unlock(by *run) {
-	mr := by.mr
-	locked := slices.DeleteFunc(by.selectedPlans(), func(p *Plan) bool { return !m.holdsOrWaits(p) })
+	wanted := slices.DeleteFunc(by.selectedPlans(), func(p *Plan) bool { return !m.holds(p) && !p.State.wantsLock() && !p.Outdated })
 	m.stopSelected(by, ReasonUnlocked)
-	for _, plan := range locked {
-		if plan.State == PlanApplying {
+	for _, plan := range wanted {
+		if m.isApplying(plan) {
 			continue
 		}
 		by.Tally.Freed++
@@ -75,27 +89,28 @@ func (m *Machine) unlock(by *run) {
 			by.Tally.InDoubt++
 		}
 		m.leave(plan)
-		if plan.State != PlanApplied && plan.State != PlanEmpty {
+		if plan.State != PlanApplied && plan.State != PlanEmpty || plan.Outdated {
 			m.setPlan(plan, PlanMissing, ReasonUnlocked)
 		}
 	}
 	if by.Command.Select.IsZero() {
-		mr.Covered = false
-		m.save(&mr.MR)
+		by.mr.Covered = false
+		m.save(&by.mr.MR)
 	}
-	m.finishRun(by)
 }
 
-// stopSelected stops what the run's command selects, and counts it in the run's tally.
+// stopSelected stops what the run's command selects of earlier commands, and counts it in the run's tally.
 func (m *Machine) stopSelected(by *run, reason Reason) {
-	selector := by.Command.Select
+	by.Acted = true
+	m.save(&by.Run)
+	selector, matches := by.Command.Select, by.Command.Select.Matcher()
 	for _, run := range by.mr.activeRuns() {
-		if run == by {
+		if !run.findsProjects() || run.Seq > by.Seq && run.Trigger.Kind != TriggerTurn {
 			continue
 		}
 		for _, job := range run.jobs {
 			switch {
-			case job.State.Over(), !selector.IsZero() && (job.Kind == protocol.JobDiscover || !selector.Matches(job.Project)):
+			case job.State.Over(), !selector.IsZero() && (!job.isProjects() || !matches(job.Project)):
 			case job.State == JobStarted:
 				by.Tally.Applying++
 			default:
@@ -121,7 +136,8 @@ func (m *Machine) stopSelected(by *run, reason Reason) {
 }
 
 func (r *run) selectedPlans() []*Plan {
-	return slices.DeleteFunc(r.mr.sortedPlans(), func(p *Plan) bool { return !r.Command.Select.Matches(p.Project) })
+	matches := r.Command.Select.Matcher()
+	return slices.DeleteFunc(r.mr.sortedPlans(), func(p *Plan) bool { return !matches(p.Project) })
 }
 
 func (r *run) spares(project protocol.Project) bool {

@@ -84,6 +84,15 @@ func (m *Machine) observe(seen Sighting) *mr {
 		m.end(record)
 	case record.isOpen() && (before.Head != seen.Live.Head || before.TargetBranch != seen.Live.TargetBranch):
 		m.stopAll(record, ReasonPushed)
+		record.PlanFault, record.ApplyFault = nil, nil
+		if m.barred(record) == ReasonBranch {
+			m.stopAll(record, ReasonBranch)
+			for _, plan := range record.sortedPlans() {
+				m.discard(plan, ReasonBranch)
+			}
+		}
+	case before.Draft && !seen.Live.Draft && !m.config.AllowDrafts:
+		record.Covered = false
 	}
 	if record.isOpen() {
 		record.EndedAt = time.Time{}
@@ -110,6 +119,7 @@ func (m *Machine) end(mr *mr) {
 	applied := false
 	for _, plan := range mr.sortedPlans() {
 		applied = applied || m.hasApplied(plan)
+		m.setOutdated(plan, false)
 		m.discard(plan, ReasonClosed)
 	}
 	if applied && mr.Live.State == forge.Merged {
@@ -133,16 +143,13 @@ func (m *Machine) rediscoverBehind(merged *mr) {
 }
 
 func (m *Machine) autoplan(mr *mr, event Event) {
-	if !mr.isOpen() || m.config.DisableAutoplan || mr.Live.Draft && !m.config.AllowDrafts || event.Kind == forge.EventEnded && mr.Covered {
-		return
-	}
+	off := m.config.DisableAutoplan || mr.Live.Draft && !m.config.AllowDrafts || mr.hasLabel(m.config.NoAutoplanLabel)
 	plan := command.Command{Verb: command.Plan}
-	switch {
-	case mr.Live.Fork && !m.config.AllowForks:
-		if event.Kind == forge.EventOpened {
-			m.cut(m.newRun(mr, plan, event.Trigger), ReasonFork)
-		}
-	case !mr.Covered || event.Kind == forge.EventReopened:
+	switch barred := m.barred(mr); {
+	case off:
+	case barred == ReasonFork && event.Kind == forge.EventOpened:
+		m.cut(m.newRun(mr, plan, event.Trigger), ReasonFork)
+	case barred == "" && (!mr.Covered || event.Kind == forge.EventReopened):
 		m.askForPlans(m.newRun(mr, plan, event.Trigger))
 	}
 }

@@ -10,8 +10,8 @@ import (
 // legalMoves is every change of state that a job can make.
 var legalMoves = map[JobState][]JobState{
 	JobHeld:    {JobQueued, JobSkipped, JobFailed},
-	JobQueued:  {JobClaimed, JobSkipped},
-	JobClaimed: {JobQueued, JobStarted, JobSucceeded, JobFailed, JobSkipped},
+	JobQueued:  {JobHeld, JobClaimed, JobSkipped},
+	JobClaimed: {JobHeld, JobQueued, JobStarted, JobSucceeded, JobFailed, JobSkipped},
 	JobStarted: {JobSucceeded, JobFailed, JobUnknown},
 	JobUnknown: {JobSucceeded, JobFailed},
 }
@@ -39,6 +39,9 @@ func (m *Machine) count(j *job, delta int) {
 	if !j.State.Over() {
 		j.run.open += delta
 	}
+	if !j.State.Over() && j.State != JobHeld {
+		j.run.active += delta
+	}
 	if j.State == JobQueued {
 		j.run.queued += delta
 	}
@@ -64,7 +67,7 @@ func (m *Machine) move(j *job, to JobState) {
 	j.State = to
 	m.count(j, +1)
 	if to.Over() {
-		j.EndedAt = m.world.Now()
+		j.EndedAt, j.Setup = m.world.Now(), nil
 	}
 	m.save(&j.Job)
 	m.touch(j.run.mr, Progress)
@@ -87,7 +90,7 @@ func (m *Machine) skip(j *job, reason Reason) {
 	case j.Kind == protocol.JobPlan:
 		m.setPlan(plan, PlanMissing, reason)
 	default:
-		m.setPlan(plan, PlanReady, "")
+		m.unstarted(plan, j)
 	}
 }
 
@@ -96,6 +99,9 @@ func (m *Machine) revoke(j *job) {
 		m.pending.revoked[j.Pool] = append(m.pending.revoked[j.Pool], j.Attempt)
 	}
 }
+
+// isProjects is false for the jobs that work for the run as a whole.
+func (j *job) isProjects() bool { return j.Kind != protocol.JobDiscover && j.Kind != protocol.JobHooks }
 
 // plan returns the plan that waits for this job's outcome, if there is one.
 func (j *job) plan() *Plan {

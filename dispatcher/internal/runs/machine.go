@@ -15,14 +15,6 @@ import (
 	"github.com/terraweft/weft/protocol"
 )
 
-// Config is the part of the server's settings that decides what runs.
-type Config struct {
-	AllowForks      bool
-	AllowDrafts     bool
-	DisableAutoplan bool
-	Strategy        protocol.Strategy
-}
-
 // World is where the machine gets what it cannot know.
 type World struct {
 	Now      func() time.Time
@@ -47,11 +39,13 @@ type Machine struct {
 
 type mr struct {
 	MR
-	runs   []*run // oldest first
-	plans  map[protocol.Project]*Plan
-	due    int       // plans in PlanDue
-	readAt time.Time // when Live was asked for
-	viewed bool      // Revision may have been seen, so the next change needs a new one
+	runs     []*run // oldest first
+	plans    map[protocol.Project]*Plan
+	due      int       // plans in PlanDue
+	outdated int       // plans that are Outdated
+	ordered  bool      // some plan comes after another, or once did
+	readAt   time.Time // when Live was asked for
+	viewed   bool      // Revision may have been seen, so the next change needs a new one
 }
 
 type run struct {
@@ -61,6 +55,7 @@ type run struct {
 	held   []*job // some may have been skipped since
 	open   int    // jobs that are not over
 	queued int
+	active int // jobs that are queued or that a worker holds
 }
 
 type job struct {
@@ -72,6 +67,15 @@ func (m *mr) isOpen() bool { return m.Live.State == forge.Open }
 
 func (m *mr) activeRuns() []*run {
 	return slices.DeleteFunc(slices.Clone(m.runs), func(r *run) bool { return r.State == RunDone })
+}
+
+func (m *mr) anyPlan(test func(*Plan) bool) bool {
+	for _, plan := range m.plans {
+		if test(plan) {
+			return true
+		}
+	}
+	return false
 }
 
 // sortedPlans gives loops a fixed order, so that a history can be replayed.

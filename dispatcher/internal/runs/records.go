@@ -1,6 +1,8 @@
 package runs
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/terraweft/weft/dispatcher/internal/command"
@@ -91,10 +93,12 @@ type Run struct {
 	Tally   Tally            `json:"tally,omitzero"`
 	Files   *Files           `json:"files,omitempty"`
 	Serial  bool             `json:"serial,omitempty"` // its jobs run one at a time
-	Silent  bool             `json:"silent,omitempty"` // the config wants no reply unless something went wrong
 	Merge   Merge            `json:"merge,omitzero"`
 	// Announce means that outgoing webhooks have yet to hear of its applies.
 	Announce bool `json:"announce,omitempty"`
+	// Acted means that an unlock or a cancel has taken effect, whatever becomes of its hooks.
+	Acted bool `json:"acted,omitempty"`
+	Cut   bool `json:"cut,omitempty"` // it was stopped before its end
 	// Spared are projects that were cancelled or unlocked before the run had found them.
 	Spared []protocol.Selector `json:"spared,omitempty"`
 
@@ -182,7 +186,8 @@ type Job struct {
 
 	Attempt protocol.AttemptID  `json:"attempt,omitempty"` // the latest; has the log
 	Worker  protocol.WorkerName `json:"worker,omitempty"`
-	Lost    int                 `json:"lost,omitempty"` // attempts whose worker fell silent
+	Lost    int                 `json:"lost,omitempty"`    // attempts whose worker fell silent
+	Started bool                `json:"started,omitempty"` // it was let change the state
 	// Result has no Excerpt for a plan job: the Plan has it.
 	Result protocol.Result `json:"result,omitzero"`
 
@@ -255,6 +260,19 @@ type Plan struct {
 	ApplyAttempt protocol.AttemptID `json:"apply_attempt,omitempty"` // has the apply's log
 	// Again means that a new plan was called for during the apply, and follows its end.
 	Again bool `json:"again,omitempty"`
+}
+
+// Neutral reports whether the project lacks a plan by design, which fails no status.
+func (p *Plan) Neutral() bool {
+	return p.State == PlanMissing && (p.Reason == ReasonManual || p.Reason == ReasonDeleted)
+}
+
+// Partial reports whether the plan's arguments make it something else than the merge request's change.
+func (p *Plan) Partial() bool {
+	return slices.ContainsFunc(p.ExtraArgs, func(arg string) bool {
+		option, value, _ := strings.Cut(arg, "=")
+		return slices.Contains([]string{"-target", "-target-file", "-exclude", "-exclude-file", "-refresh-only", "-destroy"}, option) && value != "false"
+	})
 }
 
 // PlanState is where a project stands.

@@ -15,7 +15,7 @@ const (
 
 // settled reports whether nothing more can happen to the run.
 func (r *run) settled() bool {
-	return r.State == RunDone && r.Answered && !slices.ContainsFunc(r.jobs, func(j *job) bool { return j.plan() != nil })
+	return r.State == RunDone && r.Answered && !r.Announce && !slices.ContainsFunc(r.jobs, func(j *job) bool { return j.plan() != nil })
 }
 
 func (m *Machine) forgetOldRuns(mr *mr) {

@@ -41,31 +41,6 @@ func (r *run) urgency() Urgency {
 	return Milestone
 }
 
-// cut stops a run. Applies that have started go on, and the run ends with them.
-func (m *Machine) cut(run *run, reason Reason) {
-	run.Reason = reason
-	m.save(&run.Run)
-	for _, job := range run.jobs {
-		if !job.State.Over() && job.State != JobStarted {
-			m.skip(job, reason)
-		}
-	}
-	if searched := run.mr.Searched; searched != nil && searched.Run == run.ID && searched.Reason == ReasonDiscovering {
-		searched.Reason = reason
-		m.save(&run.mr.MR)
-	}
-	if run.open == 0 {
-		m.finishRun(run)
-	}
-}
-
-func (m *Machine) finishRun(run *run) {
-	run.State, run.EndedAt = RunDone, m.world.Now()
-	run.Answered = run.Trigger.Kind != TriggerComment && run.Reason != ReasonFork
-	m.save(&run.Run)
-	m.touch(run.mr, run.urgency())
-}
-
 // settle takes the steps that follow from the state alone, until there is none.
 func (m *Machine) settle() {
 	for len(m.pending.unsettled)+len(m.pending.tangled) > 0 {
@@ -81,6 +56,7 @@ func (m *Machine) settle() {
 // advance lets a merge request's runs discover one at a time, so that its
 // commands take effect in the order in which they were written.
 func (m *Machine) advance(mr *mr) {
+	m.planOutdated(mr)
 	discovering := false
 	for _, run := range mr.activeRuns() {
 		if run.State == RunWaiting && !discovering {
@@ -91,7 +67,7 @@ func (m *Machine) advance(mr *mr) {
 		discovering = discovering || run.State == RunDiscovering
 		m.release(run)
 		if run.State == RunWorking && run.open == 0 {
-			m.finishRun(run)
+			m.wrapUp(run)
 		}
 	}
 	if mr.due > 0 && !discovering {
@@ -101,21 +77,40 @@ func (m *Machine) advance(mr *mr) {
 	m.forgetOldRuns(mr)
 }
 
-// release fills the run's window.
+// release fills the run's window with the held jobs that may go, and skips those that never can.
 func (m *Machine) release(run *run) {
-	for run.queued < window && len(run.held) > 0 {
+	if len(run.held) == 0 {
+		return
+	}
+	own := forApply
+	if run.Command.Verb == command.Plan {
+		own = m.forPlansOf(run)
+	}
+	order := newOrder(run.mr, own)
+	var waiting []*job
+	for len(run.held) > 0 && run.queued < window && (!run.Serial || run.active == 0) {
 		next := run.held[0]
-		run.held = run.held[1:]
-		if next.State == JobHeld {
+		if run.held = run.held[1:]; next.State != JobHeld {
+			continue
+		}
+		switch wait, never := gate(next, order); {
+		case never != "":
+			m.skip(next, never)
+		case wait:
+			waiting = append(waiting, next)
+		default:
 			m.requeue(next)
 		}
+	}
+	if len(waiting) > 0 {
+		run.held = append(waiting, run.held...)
 	}
 }
 
 func (j *job) queued() Queued {
 	lane := protocol.LaneBulk
 	switch {
-	case j.Kind == protocol.JobDiscover || j.Kind == protocol.JobApply:
+	case !j.isProjects() || j.Kind.ChangesState():
 		lane = protocol.LaneUrgent
 	case len(j.run.jobs)-1 <= smallRun:
 		lane = protocol.LaneNormal

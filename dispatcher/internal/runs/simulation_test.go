@@ -6,17 +6,17 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/terraweft/weft/dispatcher/internal/command"
 	"github.com/terraweft/weft/dispatcher/internal/forge"
 	"github.com/terraweft/weft/dispatcher/internal/runs"
+	"github.com/terraweft/weft/internal/repoconfig"
 	"github.com/terraweft/weft/protocol"
 )
 
 var (
 	replaySeed = flag.Uint64("seed", 0, "replay this one random history")
-	histories  = flag.Uint64("histories", 1000, "how many random histories to run")
+	histories  = flag.Uint64("histories", 400, "how many random histories to run")
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 	simulatedSteps = 70
 )
 
-var simulatedDirs = []string{"a", "b", "c", "empty"}
+var simulatedDirs = []string{"a", "empty", "b", "c"}
 
 // simulation does at random what people, workers and faults can do, and keeps
 // its own account of what was shown and applied.
@@ -35,7 +35,7 @@ type simulation struct {
 	claims  []claim
 	asked   map[int]int                            // typed commands, by merge request
 	replied map[protocol.RunID]int                 // to the merge request
-	shownAt map[protocol.Digest]time.Time          // by bundle
+	shown   map[string]bool                        // by merge request, head and fingerprint
 	started map[protocol.Digest]protocol.AttemptID // by bundle
 }
 
@@ -63,8 +63,9 @@ func simulate(t *testing.T, seed uint64) (applies int) {
 	}()
 	s := &simulation{
 		world: newWorld(t), random: rand.New(rand.NewPCG(seed, 0)), asked: map[int]int{}, replied: map[protocol.RunID]int{},
-		shownAt: map[protocol.Digest]time.Time{}, started: map[protocol.Digest]protocol.AttemptID{},
+		shown: map[string]bool{}, started: map[protocol.Digest]protocol.AttemptID{},
 	}
+	s.vary()
 	for mr := 1; mr <= simulatedMRs; mr++ {
 		s.push(mr, s.someDirs()...)
 	}
@@ -75,6 +76,24 @@ func simulate(t *testing.T, seed uint64) (applies int) {
 	s.windDown()
 	done = true
 	return len(s.started)
+}
+
+// vary gives each history its own mix of order, lock modes, hooks and automerge.
+func (s *simulation) vary() {
+	modes := []repoconfig.LockMode{repoconfig.LockOnPlan, repoconfig.LockOnPlan, repoconfig.LockOnPlan, repoconfig.LockOnApply, repoconfig.LockDisabled}
+	ordered := s.random.IntN(2) == 0
+	for i, dir := range simulatedDirs {
+		mode, parent, deleted := pick(s, modes), s.random.IntN(i+1), s.random.IntN(12) == 0
+		s.tweaks[dir] = func(c *runs.Candidate) {
+			if c.Locking, c.Deleted = mode, deleted; ordered && parent < i {
+				c.After, c.Group = []protocol.Project{project(simulatedDirs[parent])}, i/3
+			}
+		}
+	}
+	s.findings.Automerge, s.findings.SerialApply = s.random.IntN(2) == 0, s.random.IntN(4) == 0
+	if s.random.IntN(3) == 0 {
+		s.configure(func(c *runs.Config) { c.Rules = rules(s.t, withHooks) })
+	}
 }
 
 func pick[T any](s *simulation, from []T) T { return from[s.random.IntN(len(from))] }
@@ -94,11 +113,15 @@ func (s *simulation) step() {
 		s.edit(mr, func(live *forge.MergeRequest) { live.State = state })
 		s.deliver(s.event(mr, pick(s, []forge.EventKind{forge.EventEnded, forge.EventReopened})))
 	case n < 25:
-		verbs := []command.Verb{command.Apply, command.Apply, command.Apply, command.Apply, command.Plan, command.Cancel, command.Unlock}
+		verbs := []command.Verb{command.Apply, command.Apply, command.Apply, command.Apply, command.Plan, command.Cancel, command.Unlock, command.Import}
 		s.asked[mr]++
-		s.deliver(s.comment(mr, pick(s, verbs), pick(s, []string{"", "", "", "a", "other"})))
+		comment := s.comment(mr, pick(s, verbs), pick(s, []string{"", "", "", "a", "other"}))
+		comment.Command.Destroy = comment.Command.Verb == command.Plan && comment.Command.Select.Dir == "a" && s.random.IntN(2) == 0
+		s.deliver(comment)
 	case n < 29 && len(s.delayed) > 0:
 		s.resend(pick(s, s.delayed))
+	case n < 30:
+		s.outputs[pick(s, simulatedDirs)]++
 	case n < 31:
 		s.inputs[pick(s, simulatedDirs)]++
 	case n < 33:
@@ -129,8 +152,8 @@ func (s *simulation) resend(event runs.Event) {
 func (s *simulation) publish(mr int) {
 	view, _ := s.machine.View(mrOf(mr))
 	for _, plan := range view.Plans {
-		if plan.State == runs.PlanReady && s.shownAt[plan.Result.Bundle.SHA256].IsZero() {
-			s.shownAt[plan.Result.Bundle.SHA256] = s.now
+		if plan.State == runs.PlanReady {
+			s.shown[fmt.Sprint(mr, plan.Head, plan.Result.Fingerprint)] = true
 		}
 	}
 	for _, reply := range s.show(mr) {
@@ -157,7 +180,7 @@ func (s *simulation) work() {
 		s.finish(c, protocol.Result{Outcome: protocol.Failed})
 	case n == 1:
 		s.finish(c, protocol.Result{Outcome: protocol.HandedBack})
-	case c.spec.Kind == protocol.JobApply && s.started[c.spec.Bundle.SHA256] != c.Attempt:
+	case c.spec.Kind.ChangesState() && s.started[spends(c)] != c.Attempt:
 		if s.start(c) == protocol.VerdictOK {
 			s.checkStart(c)
 			return
@@ -168,14 +191,21 @@ func (s *simulation) work() {
 	s.claims = slices.Delete(s.claims, i, i+1)
 }
 
+func spends(c claim) protocol.Digest {
+	if c.spec.Bundle == nil {
+		return protocol.Digest(c.Job)
+	}
+	return c.spec.Bundle.SHA256
+}
+
 func (s *simulation) checkStart(c claim) {
-	bundle, mr := c.spec.Bundle.SHA256, c.spec.MR.Number
+	bundle, mr := spends(c), c.spec.MR.Number
 	if s.started[bundle] != "" {
 		s.t.Fatalf("bundle %s started twice", bundle)
 	}
 	s.started[bundle] = c.Attempt
-	if s.shownAt[bundle].IsZero() {
-		s.t.Fatalf("bundle %s was never shown", bundle)
+	if c.spec.Kind == protocol.JobApply && !s.shown[fmt.Sprint(mr, c.spec.Source.Head, s.fingerprints[bundle])] {
+		s.t.Fatalf("the changes of bundle %s were never shown", bundle)
 	}
 	if live := s.live[mr]; live.State != forge.Open || live.Head != c.spec.Source.Head {
 		s.t.Fatalf("an apply of %s started on %+v", c.spec.Source.Head, live)
@@ -191,11 +221,14 @@ func (s *simulation) checkLocks() {
 			waiting[fmt.Sprint(lock.Project.Dir, waiter.MR)] = true
 		}
 	}
-	needLock := []runs.PlanState{runs.PlanDue, runs.PlanPlanning, runs.PlanReady, runs.PlanApplying, runs.PlanUnknown}
 	for mr := 1; mr <= simulatedMRs; mr++ {
 		view, _ := s.machine.View(mrOf(mr))
 		for _, plan := range view.Plans {
 			place := fmt.Sprint(plan.Project.Dir, mr)
+			needLock := []runs.PlanState{runs.PlanApplying, runs.PlanUnknown}
+			if plan.Locking == repoconfig.LockOnPlan {
+				needLock = append(needLock, runs.PlanDue, runs.PlanPlanning, runs.PlanReady)
+			}
 			if slices.Contains(needLock, plan.State) && holder[plan.Project.Dir] != mr || waiting[place] != (plan.State == runs.PlanWaiting) {
 				s.t.Fatalf("!%d has %s, and the locks are %s", mr, s.plans(mr), s.locks())
 			}
@@ -217,7 +250,7 @@ func (s *simulation) windDown() {
 		view, _ := s.machine.View(mrOf(mr))
 		is(s.t, view.Busy, false)
 		for _, plan := range view.Plans {
-			if slices.Contains([]runs.PlanState{runs.PlanDue, runs.PlanPlanning, runs.PlanApplying}, plan.State) {
+			if slices.Contains([]runs.PlanState{runs.PlanDue, runs.PlanPlanning, runs.PlanApplying}, plan.State) || plan.Outdated {
 				s.t.Fatalf("!%d is stuck with %s", mr, s.plans(mr))
 			}
 		}

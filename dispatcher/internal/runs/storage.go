@@ -169,6 +169,10 @@ func Load(config Config, world World, entries []Entry) (*Machine, error) {
 		if plan.State == PlanDue {
 			owner.due++
 		}
+		if plan.Outdated {
+			owner.outdated++
+		}
+		owner.noteOrder(&plan)
 	}
 	m.repair(stored.locks)
 	return m, nil

@@ -2,8 +2,9 @@ package runs
 
 import (
 	"slices"
+	"strings"
 
-	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/dispatcher/internal/command"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -13,6 +14,8 @@ type View struct {
 	Plans []PlanView // sorted by project
 	// Replies are the finished runs whose reply is missing or out of date, oldest first.
 	Replies []RunView
+	// Announcements are the finished runs that outgoing webhooks have yet to hear of.
+	Announcements []RunView
 	// Busy means that a run is under way, so that more is to come without anyone's doing.
 	Busy bool
 	// PlanHooksDue and ApplyHooksDue mean that post-workflow hooks may yet fail that status.
@@ -30,6 +33,8 @@ type PlanView struct {
 	// Deadlocked means that the holder waits for this merge request in turn, and
 	// both have applied what they hold, so that a person must unlock one.
 	Deadlocked bool
+	// HolderInDoubt means that the holder's apply was lost, so that only an unlock there frees the lock.
+	HolderInDoubt bool
 }
 
 // RunView is a run with its jobs.
@@ -59,6 +64,7 @@ func (m *Machine) View(id protocol.MR) (View, bool) {
 			lock, _ := m.locks.Get(lockID(plan))
 			row.Holder, row.Ahead = protocol.MR{Repo: id.Repo, Number: lock.Holder.MR}, lock.Place(id.Number)
 			row.Deadlocked = slices.Contains(deadlocked, lock.Holder.MR)
+			row.HolderInDoubt = m.mrs[row.Holder].plans[plan.Project].State == PlanUnknown
 		}
 		view.Plans = append(view.Plans, row)
 	}
@@ -68,6 +74,13 @@ func (m *Machine) View(id protocol.MR) (View, bool) {
 		if run.State == RunDone && !run.Answered {
 			view.Replies = append(view.Replies, run.view())
 		}
+		if run.Announce {
+			view.Announcements = append(view.Announcements, run.view())
+		}
+		if run.State == RunWorking && len(m.postHooks(run)) > 0 {
+			view.PlanHooksDue = view.PlanHooksDue || run.Command.Verb == command.Plan
+			view.ApplyHooksDue = view.ApplyHooksDue || run.Command.Verb == command.Apply && run.changedState()
+		}
 	}
 	return view, true
 }
@@ -75,65 +88,18 @@ func (m *Machine) View(id protocol.MR) (View, bool) {
 func (r *run) view() RunView {
 	view := RunView{Run: r.Run}
 	for _, job := range r.jobs {
+		if job.isProjects() {
+			view.Jobs = append(view.Jobs, job.Job)
+			continue
+		}
+		view.Notes = strings.TrimSpace(view.Notes + "\n" + job.Result.Excerpt)
 		if job.Kind == protocol.JobDiscover {
 			view.Discovery = job.Attempt
-		} else {
-			view.Jobs = append(view.Jobs, job.Job)
+		}
+		if job.State == JobFailed && (job.Kind == protocol.JobHooks || r.Acted) {
+			view.Fault = job.fault()
 		}
 	}
 	slices.SortFunc(view.Jobs, func(a, b Job) int { return compareProjects(a.Project, b.Project) })
 	return view
-}
-
-// CommentShown records that the plan comment shows the view. From the note's
-// time on, an apply comment covers the view's plans.
-func (m *Machine) CommentShown(view View, note Note) {
-	mr := m.mrs[view.MR.ID]
-	if mr == nil {
-		return
-	}
-	mr.Shown.Comment = note
-	m.save(&mr.MR)
-	if view.MR.Searched == nil || view.MR.Searched.Reason != "" {
-		return
-	}
-	for _, shown := range view.Plans {
-		plan := mr.plans[shown.Project]
-		if shown.State == PlanReady && plan != nil && plan.Job == shown.Job && plan.ShownAt.IsZero() {
-			plan.ShownAt = note.At
-			m.save(plan)
-		}
-	}
-}
-
-// ReplyShown records that a run's reply is posted.
-func (m *Machine) ReplyShown(shown RunView, note Note) {
-	mr := m.mrs[shown.MR]
-	if mr == nil {
-		return
-	}
-	for _, run := range mr.runs {
-		if run.ID == shown.ID {
-			// A lost apply may have reported in the meantime.
-			sameState := func(a, b Job) bool { return a.State == b.State }
-			run.Reply, run.Answered = note, slices.EqualFunc(run.view().Jobs, shown.Jobs, sameState)
-			m.save(&run.Run)
-		}
-	}
-}
-
-// StatusesShown records the statuses that a commit has now.
-func (m *Machine) StatusesShown(id protocol.MR, commit protocol.Commit, statuses []forge.Status) {
-	if mr := m.mrs[id]; mr != nil {
-		mr.Shown.Commit, mr.Shown.Statuses = commit, statuses
-		m.save(&mr.MR)
-	}
-}
-
-// AllShown records that the forge shows everything in the view.
-func (m *Machine) AllShown(view View) {
-	if mr := m.mrs[view.MR.ID]; mr != nil && mr.Shown.Revision != view.MR.Revision {
-		mr.Shown.Revision = view.MR.Revision
-		m.save(&mr.MR)
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/terraweft/weft/dispatcher/internal/command"
 	"github.com/terraweft/weft/dispatcher/internal/forge"
 	"github.com/terraweft/weft/dispatcher/internal/runs"
+	"github.com/terraweft/weft/internal/repoconfig"
 	"github.com/terraweft/weft/locks"
 	"github.com/terraweft/weft/protocol"
 )
@@ -33,16 +34,49 @@ type world struct {
 	now     time.Time
 	ids     int
 
-	live    map[int]forge.MergeRequest
-	changes map[protocol.Commit][]string // the folders that each head affects
-	inputs  map[string]int               // rises when the target branch changes a folder
+	live         map[int]forge.MergeRequest
+	changes      map[protocol.Commit][]string        // the folders that each head affects
+	inputs       map[string]int                      // rises when the target branch changes a folder
+	outputs      map[string]int                      // rises when a folder's next plan would have other changes
+	fingerprints map[protocol.Digest]protocol.Digest // by bundle
+	tweaks       map[string]func(*runs.Candidate)    // what the configs say of a folder
+	findings     runs.Findings                       // what they say of the repository
+}
+
+func rules(t testing.TB, reposYAML string) func(protocol.Repo, string) repoconfig.Rules {
+	var server *repoconfig.Server
+	if reposYAML != "" {
+		var err error
+		if server, err = repoconfig.ParseServer("repos.yaml", []byte(reposYAML)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return func(repo protocol.Repo, branch string) repoconfig.Rules {
+		return server.Rules("host/"+repo.Path, branch)
+	}
+}
+
+// configure restarts with other settings.
+func (w *world) configure(change func(*runs.Config)) {
+	change(&w.config)
+	w.restart()
+}
+
+// after makes a folder's project depend on others.
+func (w *world) after(dir string, parents ...string) {
+	w.tweaks[dir] = func(c *runs.Candidate) {
+		for _, parent := range parents {
+			c.After = append(c.After, project(parent))
+		}
+	}
 }
 
 func newWorld(t testing.TB) *world {
 	w := &world{
-		t: t, config: runs.Config{Strategy: protocol.StrategyMerge}, stored: map[[2]string]runs.Entry{},
+		t: t, config: runs.Config{Strategy: protocol.StrategyMerge, Rules: rules(t, "")}, stored: map[[2]string]runs.Entry{},
 		now:  time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
 		live: map[int]forge.MergeRequest{}, changes: map[protocol.Commit][]string{}, inputs: map[string]int{},
+		tweaks: map[string]func(*runs.Candidate){}, outputs: map[string]int{}, fingerprints: map[protocol.Digest]protocol.Digest{},
 	}
 	w.restart()
 	return w
@@ -134,7 +168,7 @@ func (w *world) say(mr int, verb command.Verb) { w.send(w.comment(mr, verb, ""))
 // show publishes the comment and the replies, and returns the latter.
 func (w *world) show(mr int) []runs.RunView {
 	view, _ := w.machine.View(mrOf(mr))
-	w.machine.CommentShown(view, runs.Note{ID: 1, At: w.tick()})
+	w.machine.CommentShown(view, runs.Note{ID: 1, At: w.tick()}, nil)
 	for _, reply := range view.Replies {
 		w.machine.ReplyShown(reply, runs.Note{ID: 2})
 	}
@@ -195,9 +229,11 @@ func (w *world) finish(c claim, result protocol.Result) protocol.Verdict {
 }
 
 func (w *world) succeed(c claim) protocol.Verdict {
-	result := protocol.Result{Outcome: protocol.Succeeded}
-	if c.spec.Kind == protocol.JobPlan && !strings.HasPrefix(c.spec.Project.Dir, "empty") {
+	result, dir := protocol.Result{Outcome: protocol.Succeeded}, c.spec.Project.Dir
+	if c.spec.Kind == protocol.JobPlan && (dir != "empty" || w.outputs[dir] > 0) {
+		result.Fingerprint = protocol.Digest(fmt.Sprint(dir, w.outputs[dir]))
 		result.Changes, result.Bundle = true, &protocol.Blob{SHA256: protocol.Digest(c.Attempt)}
+		w.fingerprints[result.Bundle.SHA256] = result.Fingerprint
 	}
 	return w.finish(c, result)
 }
@@ -206,8 +242,9 @@ func (w *world) digest(head protocol.Commit, dir string) protocol.Digest {
 	return protocol.Digest(fmt.Sprint(head, dir, w.inputs[dir]))
 }
 
-func (w *world) discover(spec protocol.Spec) protocol.Discovery {
-	discovery := protocol.Discovery{Target: "target"}
+func (w *world) discover(spec protocol.Spec) runs.Findings {
+	discovery := w.findings
+	discovery.Target = "target"
 	if spec.Search == nil {
 		return discovery
 	}
@@ -218,8 +255,14 @@ func (w *world) discover(spec protocol.Spec) protocol.Discovery {
 	}
 	for _, dir := range slices.Compact(slices.Sorted(slices.Values(dirs))) {
 		if dir != "" {
-			discovery.Projects = append(discovery.Projects,
-				protocol.Found{Project: project(dir), Affected: slices.Contains(affected, dir), Inputs: w.digest(spec.Source.Head, dir)})
+			c := runs.Candidate{
+				Found:    protocol.Found{Project: project(dir), Affected: slices.Contains(affected, dir), Inputs: w.digest(spec.Source.Head, dir)},
+				Settings: repoconfig.Settings{Autoplan: true},
+			}
+			if tweak := w.tweaks[dir]; tweak != nil {
+				tweak(&c)
+			}
+			discovery.Projects = append(discovery.Projects, c)
 		}
 	}
 	return discovery
@@ -229,11 +272,11 @@ func (w *world) discover(spec protocol.Spec) protocol.Discovery {
 func (w *world) drain() string {
 	var ran []string
 	for c, ok := w.next(); ok; c, ok = w.next() {
-		if c.spec.Kind == protocol.JobApply && w.start(c) != protocol.VerdictOK {
+		if c.spec.Kind.ChangesState() && w.start(c) != protocol.VerdictOK {
 			continue
 		}
 		if w.succeed(c); c.spec.Kind != protocol.JobDiscover {
-			ran = append(ran, string(c.spec.Kind)+" "+c.spec.Project.Dir)
+			ran = append(ran, strings.TrimSpace(string(c.spec.Kind)+" "+c.spec.Project.Dir))
 		}
 	}
 	return strings.Join(ran, ", ")

@@ -1,0 +1,107 @@
+package dispatcher
+
+import (
+	"strings"
+
+	"github.com/terraweft/weft/dispatcher/internal/admission"
+	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/dispatcher/internal/report"
+	"github.com/terraweft/weft/dispatcher/internal/runs"
+	"github.com/terraweft/weft/internal/config"
+	"github.com/terraweft/weft/internal/repoconfig"
+	"github.com/terraweft/weft/protocol"
+)
+
+// GitLab says how to reach GitLab, and how to know its webhooks.
+type GitLab struct{ URL, User, Token, WebhookSecret string }
+
+// Config is a dispatcher's settings; docs/configuration.md says what each
+// means. All dispatchers of a fleet have the same, but for Name.
+type Config struct {
+	Name     string // the same after a restart, and unlike any other dispatcher's; may be empty
+	URL      string // where people reach the dispatchers
+	Replicas int    // of every stream and bucket
+	GitLab   GitLab
+
+	// What is served.
+	Allowlist                config.Allowlist
+	Repos                    *repoconfig.Server // repos.yaml; may be nil
+	AllowForks               bool
+	IncludeDirs, ExcludeDirs []string
+	Shadow                   bool
+
+	// Commands.
+	ExecutableName   string // the word that starts one
+	AtlantisPrefix   bool
+	AllowCommands    []string
+	BlockedArgs      []string
+	RegexpCommands   bool
+	DisableApplyAll  bool
+	RestrictFileList bool
+	NoUnlockLabel    string
+
+	// Planning and applying.
+	Strategy         protocol.Strategy
+	AllowDrafts      bool
+	DisableAutoplan  bool
+	NoAutoplanLabel  string
+	MaxAutoplan      int // 0 is no cap
+	Autodiscover     protocol.DiscoverMode
+	FileList         []string
+	Untracked        bool
+	DisableLocking   bool
+	Automerge        bool
+	NoAutomergeLabel string
+
+	// What people see.
+	StatusName              string
+	Emoji                   string
+	HideUnchanged           bool
+	PendingApplyStatus      bool
+	ProjectStatuses         bool
+	SilenceNoProjects       bool
+	SilenceForks            bool
+	SilenceStatusNoProjects bool
+	SilenceStatusNoPlans    bool
+	Notify                  config.Notify
+}
+
+func (c Config) parser() command.Parser {
+	parser := command.Parser{
+		Prefixes: []string{c.ExecutableName, "weft"}, Bot: strings.TrimPrefix(c.GitLab.User, "@"),
+		Regexp: c.RegexpCommands, NoApplyAll: c.DisableApplyAll, Blocked: c.BlockedArgs,
+	}
+	if c.AtlantisPrefix {
+		parser.Prefixes = append(parser.Prefixes, "atlantis")
+	}
+	for _, name := range c.AllowCommands {
+		parser.Allowed = append(parser.Allowed, command.Verb(name))
+	}
+	return parser
+}
+
+func (c Config) writer(style forge.Style) report.Writer {
+	return report.Writer{
+		Prefix: c.ExecutableName, StatusName: c.StatusName, URL: c.URL, Style: style,
+		Shadow: c.Shadow, HideUnchanged: c.HideUnchanged, PendingApply: c.PendingApplyStatus, ProjectStatuses: c.ProjectStatuses,
+		QuietStatusNoProjects: c.SilenceStatusNoProjects, QuietStatusNoPlans: c.SilenceStatusNoPlans,
+	}
+}
+
+func (c Config) admission(host string) admission.Policy {
+	return admission.Policy{
+		Repos: c.Repos, Host: host, Dirs: config.DirFilter{Include: c.IncludeDirs, Exclude: c.ExcludeDirs},
+		OnlyAffected: c.RestrictFileList, Automerge: c.Automerge, NoLocking: c.DisableLocking || c.Shadow,
+	}
+}
+
+func (c Config) runs(policy admission.Policy, announce bool) runs.Config {
+	return runs.Config{
+		Rules: policy.Rules, Strategy: c.Strategy,
+		Search:     protocol.Search{DefaultMode: c.Autodiscover, FileList: c.FileList, Untracked: c.Untracked},
+		AllowForks: c.AllowForks, AllowDrafts: c.AllowDrafts, DisableAutoplan: c.DisableAutoplan, MaxAutoplan: c.MaxAutoplan, Shadow: c.Shadow,
+		NoAutoplanLabel: c.NoAutoplanLabel, NoUnlockLabel: c.NoUnlockLabel, NoAutomergeLabel: c.NoAutomergeLabel,
+		SilenceNoProjects: c.SilenceNoProjects, SilenceForks: c.SilenceForks, Announce: announce,
+	}
+}

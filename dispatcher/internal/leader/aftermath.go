@@ -1,0 +1,61 @@
+package leader
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/dispatcher/internal/notify"
+	"github.com/terraweft/weft/dispatcher/internal/runs"
+)
+
+// mergeWait is how long an automerge waits for the forge's checks and pipelines.
+const mergeWait = 2 * time.Minute
+
+// merge carries out the automerges that are due, of the applied commit only.
+func (s *showing) merge(ctx context.Context) error {
+	for i := range s.view.Replies {
+		run := &s.view.Replies[i]
+		waiting, cancel := context.WithTimeout(ctx, mergeWait)
+		var last error
+		_, err := forge.Retry(waiting, s.Log, func() (struct{}, error) {
+			err := s.Forge.Merge(waiting, run.MR, run.Source.Head, run.Merge.DeleteBranch)
+			if waiting.Err() == nil {
+				last = err
+			}
+			return struct{}{}, err
+		})
+		if cancel(); ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if run.Merge.State = runs.MergeDone; err != nil {
+			run.Merge.State, run.Merge.Error = runs.MergeRefused, cmp.Or(last, err).Error()
+		}
+		if err := s.do(ctx, func(m *runs.Machine) { m.Merged(*run, run.Merge) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// announce tells outgoing webhooks of applies. After a crash they may hear of one twice.
+func (s *showing) announce(ctx context.Context) error {
+	for _, run := range s.view.Announcements {
+		var applies []notify.Apply
+		for _, job := range run.Jobs {
+			if job.Started {
+				applies = append(applies, notify.Apply{
+					MR: run.MR, Live: s.view.MR.Live, User: run.Trigger.User.Name, Project: job.Project, Success: job.State == runs.JobSucceeded,
+				})
+			}
+		}
+		if s.Notifier.Applied(ctx, applies); ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err := s.do(ctx, func(m *runs.Machine) { m.Announced(run) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package runs
+
+import (
+	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/protocol"
+)
+
+func (m *Machine) admitApplies(run *run, findings Findings) {
+	matches := run.Command.Select.Matcher()
+	for _, c := range findings.Projects {
+		plan := run.mr.plans[c.Project]
+		if plan == nil || !matches(c.Project) || run.spares(c.Project) || plan.State == PlanEmpty ||
+			run.Command.Select.IsZero() && (plan.State == PlanApplied || plan.Neutral()) {
+			continue
+		}
+		job := m.newProjectJob(run, protocol.JobApply, c, c.Workflow.Apply)
+		switch {
+		case plan.State != PlanReady:
+			m.skip(job, applyObstacle(plan))
+		case plan.ShownAt.IsZero() || !plan.ShownAt.Before(run.Trigger.Written):
+			m.skip(job, ReasonNotShown)
+		default:
+			job.Approved = plan.approval()
+			m.handOver(plan, job)
+		}
+		run.Merge.DeleteBranch = run.Merge.DeleteBranch || c.DeleteSourceBranch
+	}
+	if findings.Automerge && !run.Command.NoAutomerge && !run.mr.hasLabel(m.config.NoAutomergeLabel) {
+		run.Merge.State = MergeWanted
+	} else {
+		run.Merge = Merge{}
+	}
+}
+
+// handOver gives a project to a job that will change its state. Such a job does
+// not wait in line: by its turn, the state would be another.
+func (m *Machine) handOver(plan *Plan, job *job) bool {
+	if lock, held := m.locks.Get(lockID(plan)); held && lock.Holder.MR != plan.MR.Number {
+		job.Holder = lock.Holder.MR
+		m.skip(job, ReasonLocked)
+		return false
+	}
+	m.acquire(plan)
+	plan.ApplyJob, plan.ApplyAttempt = job.ID, ""
+	m.setPlan(plan, PlanApplying, "")
+	return true
+}
+
+// admitStateChange makes the job of an import or a state rm, which takes the plan's place.
+func (m *Machine) admitStateChange(run *run, projects []Candidate) {
+	if len(projects) > 1 {
+		run.Reason = ReasonAmbiguous
+	}
+	if len(projects) != 1 || run.spares(projects[0].Project) {
+		return
+	}
+	c := projects[0]
+	kind, steps := protocol.JobImport, c.Workflow.Import
+	if run.Command.Verb == command.StateRm {
+		kind, steps = protocol.JobStateRm, c.Workflow.StateRm
+	}
+	job, plan := m.newProjectJob(run, kind, c, steps), run.mr.plans[c.Project]
+	if plan == nil {
+		plan = m.newPlan(run.mr, c)
+	}
+	switch {
+	case c.Error != "":
+		job.Result = protocol.Result{Outcome: protocol.Failed, Error: c.Error}
+		m.move(job, JobFailed)
+	case plan.State == PlanApplying || plan.State == PlanUnknown:
+		m.skip(job, applyObstacle(plan))
+	default:
+		m.stopJobOf(plan, ReasonReplaced)
+		if m.handOver(plan, job) {
+			plan.Inputs, plan.Generated, plan.Result, plan.Attempt = c.Inputs, c.Generated, protocol.Result{}, ""
+		}
+	}
+}
+
+// applyObstacle says why a plan that is not ready cannot be applied.
+func applyObstacle(plan *Plan) Reason {
+	switch plan.State {
+	case PlanWaiting:
+		return ReasonLocked
+	case PlanDue, PlanPlanning:
+		return ReasonNotShown
+	case PlanApplying:
+		return ReasonApplying
+	case PlanApplied, PlanApplyFailed:
+		return ReasonSpent
+	case PlanUnknown:
+		return ReasonInDoubt
+	case PlanEmpty:
+		return ReasonNoChanges
+	default:
+	}
+	if plan.Reason == ReasonStale || plan.Reason == ReasonDeleted || plan.Reason == ReasonStateChanged {
+		return plan.Reason
+	}
+	return ReasonNotPlanned
+}
+
+// unstarted takes the project back from a job that ended before it could change anything.
+func (m *Machine) unstarted(plan *Plan, job *job) {
+	switch {
+	case job.Kind != protocol.JobApply:
+		m.setPlan(plan, PlanMissing, ReasonNotPlanned)
+	case job.Result.OutputsChanged:
+		job.Reason = ReasonOutputsChanged
+		m.makeDue(plan)
+	case job.State == JobFailed:
+		m.setPlan(plan, PlanReady, ReasonNotStarted)
+	default:
+		m.setPlan(plan, PlanReady, "")
+	}
+}
+
+// applied stores the end of a job that has changed, or may have changed, the project's state.
+func (m *Machine) applied(plan *Plan, job *job) {
+	switch {
+	case plan.Again && job.run.mr.isOpen():
+		m.makeDue(plan)
+	case job.Kind != protocol.JobApply:
+		m.setPlan(plan, PlanMissing, ReasonStateChanged)
+	case job.State == JobSucceeded:
+		m.setPlan(plan, PlanApplied, "")
+	default:
+		m.setPlan(plan, PlanApplyFailed, "")
+	}
+	plan.Again = false
+	if job.State == JobSucceeded {
+		m.outdateDependents(plan)
+	}
+}

@@ -1,0 +1,51 @@
+package runs
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/terraweft/weft/internal/repoconfig"
+	"github.com/terraweft/weft/protocol"
+)
+
+// Config is the part of the server's settings that decides what runs.
+type Config struct {
+	// Rules returns what repos.yaml says of a repository and target branch.
+	Rules func(repo protocol.Repo, targetBranch string) repoconfig.Rules
+	// Search has the server-wide part of every discover job's search.
+	Search   protocol.Search
+	Strategy protocol.Strategy
+
+	AllowForks      bool
+	AllowDrafts     bool
+	DisableAutoplan bool
+	MaxAutoplan     int // 0 is no cap
+	Shadow          bool
+
+	NoAutoplanLabel, NoUnlockLabel, NoAutomergeLabel string
+
+	SilenceNoProjects bool
+	SilenceForks      bool
+	Announce          bool // there are outgoing webhooks
+}
+
+func (m *Machine) rules(mr *mr) repoconfig.Rules {
+	return m.config.Rules(mr.ID.Repo, mr.Live.TargetBranch)
+}
+
+// barred says why no code of the merge request may run, if none may.
+func (m *Machine) barred(mr *mr) Reason {
+	switch {
+	case !mr.isOpen():
+		return ReasonClosed
+	case mr.Live.Fork && !m.config.AllowForks:
+		return ReasonFork
+	case !m.rules(mr).Serves:
+		return ReasonBranch
+	}
+	return ""
+}
+
+func (m *mr) hasLabel(label string) bool {
+	return slices.ContainsFunc(m.Live.Labels, func(l string) bool { return strings.EqualFold(l, label) })
+}

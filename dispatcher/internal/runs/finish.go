@@ -1,0 +1,111 @@
+package runs
+
+import (
+	"slices"
+
+	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/protocol"
+)
+
+// cut stops a run. What has begun to change state goes on, and the run ends after it and its hooks.
+func (m *Machine) cut(run *run, reason Reason) {
+	if !run.Acted {
+		run.Reason = reason
+	}
+	run.Cut = true
+	m.save(&run.Run)
+	changedState := run.changedState()
+	for _, job := range run.jobs {
+		if !job.State.Over() && job.State != JobStarted && (job.Kind != protocol.JobHooks || !changedState) {
+			m.skip(job, reason)
+		}
+	}
+	if searched := run.mr.Searched; searched != nil && searched.Run == run.ID && searched.Reason == ReasonDiscovering {
+		searched.Reason = reason
+		m.save(&run.mr.MR)
+	}
+	if m.touch(run.mr, Progress); run.open == 0 && !changedState {
+		m.finishRun(run)
+	}
+}
+
+func (r *run) changedState() bool {
+	return slices.ContainsFunc(r.jobs, func(j *job) bool { return j.Started })
+}
+
+func (r *run) failed() bool {
+	return slices.ContainsFunc(r.jobs, func(j *job) bool { return j.State == JobFailed || j.State == JobUnknown })
+}
+
+func (m *Machine) postHooks(run *run) []protocol.Hook {
+	return m.rules(run.mr).PostHooks(string(run.Command.Verb))
+}
+
+// hooksJob returns the job of the run's post-workflow hooks, if it has been made.
+func (r *run) hooksJob() *job {
+	if len(r.jobs) > 0 && r.jobs[len(r.jobs)-1].Kind == protocol.JobHooks {
+		return r.jobs[len(r.jobs)-1]
+	}
+	return nil
+}
+
+// wrapUp takes the next step of a run whose jobs are over.
+func (m *Machine) wrapUp(run *run) {
+	switch {
+	case run.hooksJob() == nil && len(m.postHooks(run)) > 0:
+		m.requeue(m.newJob(run, protocol.JobHooks, protocol.Project{}))
+	case run.Merge.State != MergeWanted || run.Cut:
+		m.finishRun(run)
+	case !run.mr.anyPlan(func(p *Plan) bool { return forApply(p).busy }): // dependents may be planned again yet
+		if run.leavesNothing() {
+			run.Merge.State = MergeDue
+		}
+		m.finishRun(run)
+	}
+}
+
+// leavesNothing reports whether the run has applied the last of what its commit changes.
+func (r *run) leavesNothing() bool {
+	mr := r.mr
+	return r.changedState() && !r.failed() && mr.PlanFault == nil && mr.ApplyFault == nil && mr.Searched.Reason == "" &&
+		!mr.anyPlan(func(p *Plan) bool { return p.State != PlanApplied && p.State != PlanEmpty || p.Partial() })
+}
+
+// failHooks fails the status of a run whose post-workflow hooks failed.
+func (m *Machine) failHooks(job *job) {
+	switch run, mr := job.run, job.run.mr; {
+	case run.Source.Head != mr.Live.Head:
+	case run.Command.Verb == command.Plan:
+		mr.PlanFault = job.fault()
+	case run.Command.Verb == command.Apply:
+		mr.ApplyFault = job.fault()
+	}
+	m.save(&job.run.mr.MR)
+}
+
+func (j *job) fault() *Fault {
+	return &Fault{Reason: ReasonHookFailed, Error: j.Result.Error, Attempt: j.Attempt}
+}
+
+func (m *Machine) finishRun(run *run) {
+	run.State, run.EndedAt = RunDone, m.world.Now()
+	run.Answered = !m.wantsReply(run)
+	run.Announce = m.config.Announce && run.Command.Verb == command.Apply && run.changedState()
+	m.save(&run.Run)
+	m.touch(run.mr, run.urgency())
+}
+
+func (m *Machine) wantsReply(run *run) bool {
+	projects := slices.DeleteFunc(slices.Clone(run.jobs), func(j *job) bool { return !j.isProjects() })
+	switch {
+	case run.Reason == ReasonFork:
+		return !m.config.SilenceForks
+	case run.Trigger.Kind != TriggerComment:
+		return false
+	case run.failed() || run.Merge.State == MergeDue:
+		return true
+	case run.Reason == ReasonNoMatch || run.Reason == ReasonExcluded || run.plansAll() && run.Reason == "" && len(run.mr.plans) == 0:
+		return !m.config.SilenceNoProjects
+	}
+	return len(projects) == 0 || slices.ContainsFunc(projects, func(j *job) bool { return !j.Silent || j.State != JobSucceeded })
+}

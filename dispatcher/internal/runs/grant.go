@@ -1,0 +1,72 @@
+package runs
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/protocol"
+)
+
+// Grant is what a worker may know and reach while it holds a job.
+type Grant struct {
+	Spec protocol.Spec
+	// Reads maps the artifacts of earlier jobs that it needs to their makers.
+	Reads map[protocol.Artifact]protocol.AttemptID
+}
+
+func (m *Machine) grant(j *job) Grant {
+	run, live := j.run, j.run.mr.Live
+	spec := protocol.Spec{
+		Job: j.ID, Kind: j.Kind, Run: j.Run, MR: j.MR, Source: run.Source, Project: j.Project,
+		ExtraArgs: run.Command.ExtraArgs, Operands: run.Command.Operands,
+		Request: protocol.Request{
+			Command: string(run.Command.Verb), User: run.Trigger.User.Name, Author: live.Author.Name,
+			URL: live.URL, SourceBranch: live.SourceBranch, SourceRepo: cmp.Or(live.SourceRepo, j.MR.Repo.Path),
+		},
+	}
+	if j.Setup != nil {
+		spec.Tool, spec.Steps = j.Setup.Tool, j.Setup.Steps
+	}
+	reads, files := map[protocol.Artifact]protocol.AttemptID{}, run.Files
+	switch plan := j.plan(); {
+	case j.Kind == protocol.JobDiscover:
+		spec.Hooks, spec.Search = m.rules(run.mr).PreHooks(spec.Request.Command), m.search(run)
+		if run.Command.Verb != command.Plan {
+			files = run.mr.hookFiles()
+		}
+	case j.Kind == protocol.JobHooks:
+		spec.Hooks, spec.Request.Failed = m.postHooks(run), run.failed()
+	case plan == nil:
+	case j.Kind == protocol.JobPlan:
+		spec.ExtraArgs, spec.Destroy, spec.WantFingerprint = plan.ExtraArgs, plan.Destroy, run.mr.ordered
+	case j.Kind == protocol.JobApply:
+		// An apply sees the very files that its plan saw.
+		spec.Source.Head, spec.Source.Target, spec.Destroy = plan.Head, plan.Target, plan.Destroy
+		spec.Bundle, reads[protocol.ArtifactBundle] = plan.Result.Bundle, plan.Attempt
+	}
+	if files != nil {
+		spec.Files, reads[protocol.ArtifactFiles] = &files.Blob, files.Attempt
+	}
+	return Grant{Spec: spec, Reads: reads}
+}
+
+// findsProjects is false for a run whose discover job is there only for the hooks.
+func (r *run) findsProjects() bool {
+	return r.Command.Verb != command.Unlock && r.Command.Verb != command.Cancel
+}
+
+func (m *Machine) search(run *run) *protocol.Search {
+	if !run.findsProjects() {
+		return nil
+	}
+	search, rules := m.config.Search, m.rules(run.mr)
+	search.Select, search.ConfigFile, search.Autodiscover = run.Command.Select, rules.ConfigFile, rules.Autodiscover
+	for project, plan := range run.mr.plans {
+		if plan.Unaffected {
+			search.Also = append(search.Also, project)
+		}
+	}
+	slices.SortFunc(search.Also, compareProjects)
+	return &search
+}

@@ -1,0 +1,122 @@
+package runs
+
+import (
+	"slices"
+
+	"github.com/terraweft/weft/protocol"
+)
+
+func (m *Machine) admitPlans(run *run, projects []Candidate) {
+	asks, overCap := run.asks(), m.overCap(run, projects)
+	for _, c := range projects {
+		plan := run.mr.plans[c.Project]
+		switch {
+		case run.spares(c.Project):
+		case run.Trigger.Kind == TriggerTurn:
+			if plan != nil && plan.State == PlanDue {
+				m.plan(run, c, plan.ExtraArgs)
+			}
+		case run.plansAll() && plan == nil, !run.plansAll() && !asks(c), run.Command.Destroy && !c.Deleted:
+		case c.Deleted && !run.Command.Destroy && (plan == nil || !plan.Destroy || plan.State == PlanApplied):
+			if !run.plansAll() {
+				m.skip(m.newJob(run, protocol.JobPlan, c.Project), ReasonDeleted)
+			}
+		case run.Trigger.Kind == TriggerAutoplan && !c.Autoplan:
+			if plan.State == PlanMissing && !m.hasApplied(plan) {
+				m.setPlan(plan, PlanMissing, ReasonManual)
+			}
+		case overCap:
+			if !m.planLater(plan) {
+				m.drop(plan, ReasonOverCap)
+			}
+		default:
+			m.plan(run, c, run.Command.ExtraArgs)
+		}
+	}
+}
+
+func (m *Machine) overCap(run *run, projects []Candidate) bool {
+	if run.Trigger.Kind != TriggerAutoplan || m.config.MaxAutoplan == 0 {
+		return false
+	}
+	return len(slices.DeleteFunc(run.askedFor(projects), func(c Candidate) bool { return !c.Autoplan })) > m.config.MaxAutoplan
+}
+
+// plan replaces a project's plan with one that the run makes, or with a place in line.
+func (m *Machine) plan(run *run, c Candidate, extraArgs []string) {
+	job := m.newProjectJob(run, protocol.JobPlan, c, c.Workflow.Plan)
+	plan := run.mr.plans[c.Project]
+	if plan == nil {
+		plan = m.newPlan(run.mr, c)
+	}
+	if m.planLater(plan) {
+		plan.ExtraArgs = extraArgs
+		m.skip(job, applyObstacle(plan))
+		return
+	}
+	m.stopJobOf(plan, ReasonReplaced)
+	m.setOutdated(plan, false)
+	fresh := Plan{
+		MR: plan.MR, Project: plan.Project, State: plan.State, ExtraArgs: extraArgs, Destroy: c.Deleted, Locking: c.Locking,
+		Job: job.ID, Head: run.Source.Head, Target: run.Source.Target, Inputs: c.Inputs, Generated: c.Generated,
+	}
+	if m.waitingApply(plan) != nil {
+		fresh.ApplyJob = plan.ApplyJob
+	}
+	*plan = fresh
+	plan.describe(c)
+	switch {
+	case c.Error != "":
+		job.Result = protocol.Result{Outcome: protocol.Failed, Error: c.Error}
+		plan.Result = job.Result
+		m.move(job, JobFailed)
+		m.setPlan(plan, PlanFailed, "")
+	case !plan.locksOnPlan() || m.acquire(plan):
+		m.setPlan(plan, PlanPlanning, "")
+	default:
+		m.setPlan(plan, PlanWaiting, "")
+		m.skip(job, ReasonLocked)
+	}
+}
+
+// planned stores the result of a plan's job.
+func (m *Machine) planned(plan *Plan, job *job) {
+	plan.Result = job.Result
+	job.Result.Excerpt, job.Result.Markdown = "", ""
+	switch {
+	case job.State != JobSucceeded:
+		m.setPlan(plan, PlanFailed, job.Reason)
+	case !job.Result.Changes:
+		m.setPlan(plan, PlanEmpty, "")
+	default:
+		if plan.Silent {
+			plan.ShownAt = m.world.Now() // no comment will give the forge's time
+		}
+		m.setPlan(plan, PlanReady, "")
+		m.resumeApply(plan)
+	}
+}
+
+// applyBlocks reports whether an apply stands in the way of any other job on the project.
+func (m *Machine) applyBlocks(plan *Plan) bool {
+	return plan.State == PlanUnknown || m.isApplying(plan)
+}
+
+// planLater reports whether an apply stands in the way of a new plan, which then follows its end.
+func (m *Machine) planLater(plan *Plan) bool {
+	blocked := m.applyBlocks(plan)
+	if blocked {
+		plan.Again = true
+		m.save(plan)
+	}
+	return blocked
+}
+
+// makeDue has a new run plan the project, at once or when its turn comes.
+func (m *Machine) makeDue(plan *Plan) {
+	if !plan.locksOnPlan() || m.acquire(plan) {
+		m.setPlan(plan, PlanDue, "")
+	} else {
+		m.setPlan(plan, PlanWaiting, "")
+	}
+}
