@@ -15,13 +15,14 @@ var (
 )
 
 // Inherit returns the few variables of the worker's environment that a job may
-// see. Terraform's check for a newer release is off unless the worker says otherwise.
-func Inherit(environ []string) map[string]string {
+// see, and those named in also. Terraform's check for a newer release is off
+// unless the worker says otherwise.
+func Inherit(environ []string, also ...string) map[string]string {
 	env := map[string]string{"CHECKPOINT_DISABLE": "1"}
 	for _, entry := range environ {
 		name, value, _ := strings.Cut(entry, "=")
 		starts := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
-		if slices.Contains(inheritedNames, name) || slices.ContainsFunc(inheritedPrefixes, starts) {
+		if slices.Contains(inheritedNames, name) || slices.Contains(also, name) || slices.ContainsFunc(inheritedPrefixes, starts) {
 			env[name] = value
 		}
 	}

@@ -147,6 +147,13 @@ func TestWorkersDeathStopsAPlanButNotAnApply(t *testing.T) {
 	}
 }
 
+func TestInheritPassesFurtherNames(t *testing.T) {
+	got := launcher.Inherit([]string{"DD_KEY=1", "DD_KEYS=2", "ARM_ID=3"}, "DD_KEY", "ARM_ID")
+	if diff := cmp.Diff(map[string]string{"DD_KEY": "1", "ARM_ID": "3", "CHECKPOINT_DISABLE": "1"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestInheritIsAnAllowList(t *testing.T) {
 	got := launcher.Inherit([]string{
 		"PATH=/bin", "LC_ALL=C", "TF_VAR_a=b=c", "HOME=/home/weft", "WEFT_NATS_URL=x", "ATLANTIS_GITLAB_TOKEN=x", "TF_CLI_ARGS=x", "VAULT_TOKEN=x",

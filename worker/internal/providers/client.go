@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/terraweft/weft/worker/internal/access"
 )
 
 const (
@@ -29,11 +31,12 @@ const (
 // client fetches over https, and tries again after a failure that may pass.
 type client struct {
 	transport http.RoundTripper
+	access    *access.Access
 	// loopback admits http to this machine. Only a mirror that is itself there may point there.
 	loopback bool
 }
 
-func newClient(loopback bool) *client { return &client{http.DefaultTransport, loopback} }
+func newClient(a *access.Access, loopback bool) *client { return &client{a.Transport(), a, loopback} }
 
 func plainLoopback(u *url.URL) bool {
 	ip, _ := netip.ParseAddr(u.Hostname())
@@ -86,8 +89,14 @@ func (c *client) get(ctx context.Context, target *url.URL, account string, timeo
 		return c.admit(req.URL)
 	}}
 	req := (&http.Request{URL: target, Header: http.Header{"User-Agent": {"Weft"}}}).WithContext(ctx)
-	if token := tokenFor(account); token != "" {
-		req.Header.Set("Authorization", "Bearer "+token)
+	if account != "" {
+		token, err := c.access.Token(ctx, account)
+		if err != nil {
+			return err
+		}
+		if token != "" {
+			req.Header.Set("Authorization", "Bearer "+token)
+		}
 	}
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		if err := c.admit(target); err != nil {
@@ -125,7 +134,7 @@ func try(browser *http.Client, req *http.Request, read func(*http.Response) erro
 	case code == http.StatusNotFound:
 		return backoff.Permanent(errAbsent)
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
-		return backoff.Permanent(fmt.Errorf("status %d: set a valid token in the worker's %s", code, tokenVariable(req.URL.Hostname())))
+		return backoff.Permanent(fmt.Errorf("status %d: %s", code, tokenRemedy(req.URL.Host)))
 	case code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
 		if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
 			return fmt.Errorf("status %d: %w", code, backoff.RetryAfter(min(seconds, maxRetryAfter)))
@@ -136,22 +145,11 @@ func try(browser *http.Client, req *http.Request, read func(*http.Response) erro
 	}
 }
 
-const tokenPrefix = "TF_TOKEN_"
-
-func tokenVariable(host string) string {
-	return tokenPrefix + strings.NewReplacer(".", "_", "-", "__").Replace(host)
-}
-
-// tokenFor finds a host's token under any spelling that Terraform accepts.
-func tokenFor(host string) string {
-	for _, variable := range os.Environ() {
-		name, token, _ := strings.Cut(variable, "=")
-		spelled, ok := strings.CutPrefix(name, tokenPrefix)
-		if ok && host != "" && strings.EqualFold(strings.NewReplacer("__", "-", "_", ".").Replace(spelled), host) {
-			return strings.TrimSpace(token)
-		}
+func tokenRemedy(host string) string {
+	if name, ok := access.TokenVariable(host); ok {
+		return "set a valid token in the worker's " + name + " or Terraform CLI configuration"
 	}
-	return ""
+	return fmt.Sprintf("set a valid token in a credentials %q block of the worker's Terraform CLI configuration", host)
 }
 
 func resolve(base *url.URL, reference string) (*url.URL, error) {

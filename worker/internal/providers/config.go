@@ -1,6 +1,7 @@
 package providers
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -28,9 +29,9 @@ func (c *config) need(addr address, wanted constraints) {
 // call is a module's folder, and its key in Terraform's manifest of fetched modules.
 type call struct{ dir, key string }
 
-func readConfig(ctx context.Context, root, registry string) (*config, error) {
+func readConfig(ctx context.Context, root, dataDir, registry string) (*config, error) {
 	c := &config{needs: map[address]constraints{}}
-	fetched, err := fetchedModules(root)
+	fetched, err := fetchedModules(root, dataDir)
 	if err != nil {
 		return nil, err
 	}
@@ -90,8 +91,11 @@ func (c *config) add(m *module, registry string) {
 }
 
 // fetchedModules maps the keys of module calls to their folders.
-func fetchedModules(root string) (map[string]string, error) {
-	text, err := readFile(filepath.Join(root, ".terraform", "modules", "modules.json"))
+func fetchedModules(root, dataDir string) (map[string]string, error) {
+	if !filepath.IsAbs(dataDir) {
+		dataDir = filepath.Join(root, cmp.Or(dataDir, ".terraform"))
+	}
+	text, err := readFile(filepath.Join(dataDir, "modules", "modules.json"))
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,7 @@ func TestWhatAConfigurationNeeds(t *testing.T) {
 			if c.tofu {
 				registry = OpenTofuRegistry
 			}
-			config, err := readConfig(t.Context(), write(t, t.TempDir(), c.files), registry)
+			config, err := readConfig(t.Context(), write(t, t.TempDir(), c.files), "", registry)
 			must(t, err)
 			got := needs{}
 			for addr, wanted := range config.needs {

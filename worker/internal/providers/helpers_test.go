@@ -53,7 +53,7 @@ func read(t *testing.T, path ...string) string {
 
 func open(t *testing.T, mirror string) *Store {
 	t.Helper()
-	store, err := Open(t.TempDir(), mirror, testkit.Logger(t))
+	store, err := New(Config{Dir: t.TempDir(), Mirror: mirror}, testkit.Logger(t))
 	must(t, err)
 	return store
 }

@@ -32,6 +32,10 @@ const (
 type Request struct {
 	// Dir is the root module. Its modules are already fetched.
 	Dir string
+	// DataDir is the job's TF_DATA_DIR, absolute or from Dir; empty means .terraform.
+	DataDir string
+	// Upgrade is for init -upgrade: the newest versions that fit are chosen, whatever the lock file has.
+	Upgrade bool
 	// Scratch is the job's private folder, outside the checkout.
 	Scratch string
 	// Registry is the tool's default host; empty means TerraformRegistry. With OpenTofuRegistry,
@@ -80,7 +84,7 @@ func (s *Store) Provide(ctx context.Context, req Request) (Provided, error) {
 	if err != nil {
 		return Provided{}, err
 	}
-	config, err := readConfig(ctx, req.Dir, registry)
+	config, err := readConfig(ctx, req.Dir, req.DataDir, registry)
 	if err != nil {
 		return Provided{}, err
 	}
@@ -102,7 +106,7 @@ func (s *Store) Provide(ctx context.Context, req Request) (Provided, error) {
 		return Provided{}, err
 	}
 
-	choices := s.chooseAll(ctx, config.needs, lock)
+	choices := s.chooseAll(ctx, config.needs, lock, req.Upgrade)
 	if err := ctx.Err(); err != nil {
 		return Provided{}, err
 	}
@@ -121,14 +125,14 @@ func (s *Store) Provide(ctx context.Context, req Request) (Provided, error) {
 	return install(choices, mirror, lock, log)
 }
 
-func (s *Store) chooseAll(ctx context.Context, needs map[address]constraints, lock *lockFile) []choice {
+func (s *Store) chooseAll(ctx context.Context, needs map[address]constraints, lock *lockFile, upgrade bool) []choice {
 	addrs := slices.SortedFunc(maps.Keys(needs), func(a, b address) int { return cmp.Compare(a.String(), b.String()) })
 	choices := make([]choice, len(addrs))
 	var group errgroup.Group
 	group.SetLimit(parallelFetches)
 	for i, addr := range addrs {
 		group.Go(func() error {
-			choices[i] = s.choose(ctx, addr, needs[addr], lock.entry(addr))
+			choices[i] = s.choose(ctx, addr, needs[addr], lock.entry(addr), upgrade)
 			return nil
 		})
 	}
@@ -136,13 +140,16 @@ func (s *Store) chooseAll(ctx context.Context, needs map[address]constraints, lo
 	return choices
 }
 
-func (s *Store) choose(ctx context.Context, addr address, wanted constraints, locked lockEntry) choice {
+func (s *Store) choose(ctx context.Context, addr address, wanted constraints, locked lockEntry, upgrade bool) choice {
 	c := choice{release: release{addr, locked.version}}
 	var err error
-	if locked.version == "" {
+	if locked.version == "" || upgrade {
 		if c.release.version, err = s.newest(ctx, addr, wanted); err != nil {
 			return choice{err: fmt.Errorf("provider %s from %s: %w", addr, s.source, err)}
 		}
+	}
+	if c.release.version != locked.version {
+		locked.hashes = nil // they are another release's
 	}
 	if c.pkg, err = s.get(ctx, c.release); err == nil {
 		c.why, err = s.vouch(ctx, c.release, c.pkg, locked.hashes)

@@ -31,10 +31,10 @@ type location struct {
 	} `json:"signing_keys"`
 }
 
-func (*registry) String() string { return "its registry" }
-func (*registry) curated() bool  { return false }
+func (*registry) String() string       { return "its registry" }
+func (*registry) curated(address) bool { return false }
 func (*registry) remedy() string {
-	return "or, for a private registry, check the worker's TF_TOKEN_ variable"
+	return "or, for a private registry, check the worker's TF_TOKEN_ variable or credentials block"
 }
 
 // get discovers the host's provider service, and reads a document about addr from it.
@@ -44,9 +44,13 @@ func (r *registry) get(ctx context.Context, addr address, path string, into any)
 		var services struct {
 			Providers string `json:"providers.v1"`
 		}
-		at, err := r.client.getJSON(ctx, &url.URL{Scheme: "https", Host: host, Path: "/.well-known/terraform.json"}, host, &services)
-		if err != nil && !errors.Is(err, errAbsent) {
-			return nil, err
+		at := &url.URL{Scheme: "https", Host: host, Path: "/.well-known/terraform.json"}
+		var overridden bool
+		if services.Providers, overridden = r.client.access.Service(host, "providers.v1"); !overridden {
+			var err error
+			if at, err = r.client.getJSON(ctx, at, host, &services); err != nil && !errors.Is(err, errAbsent) {
+				return nil, err
+			}
 		}
 		if services.Providers == "" {
 			return nil, fmt.Errorf("%s is not a provider registry: check the source in required_providers", addr.host)

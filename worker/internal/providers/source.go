@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/terraweft/weft/worker/internal/access"
 )
 
 // errAbsent means that a source does not have a provider, version or platform.
@@ -23,36 +25,44 @@ type source interface {
 	locate(context.Context, release, platform) (offer, error)
 	// remedy ends a sentence on what to do about something that the source lacks.
 	remedy() string
-	// curated reports whether the worker's operator chose what the source holds.
-	curated() bool
+	// curated reports whether the worker's operator chose what the source holds of a provider.
+	curated(address) bool
 }
 
-func openSource(mirror string) (source, error) {
-	if mirror == "" {
-		return &registry{client: newClient(false)}, nil
-	}
-	if strings.Contains(mirror, "://") {
-		base, err := url.Parse(mirror)
+func openSource(from access.Source, a *access.Access) (source, error) {
+	switch {
+	case from.URL != "":
+		base, err := url.Parse(from.URL)
 		if err != nil || base.Host == "" || (base.Scheme != "https" && !plainLoopback(base)) {
 			return nil, errors.New("a network mirror needs an https URL (http will do for loopback)")
 		}
-		return networkMirror{base: base.JoinPath("/"), client: newClient(plainLoopback(base))}, nil
+		return networkMirror{base: base.JoinPath("/"), client: newClient(a, plainLoopback(base))}, nil
+	case from.Path != "":
+		return folderMirror{dir: from.Path}, nil
+	}
+	return &registry{client: newClient(a, false)}, nil
+}
+
+// parseMirror reads the value of --provider-mirror.
+func parseMirror(mirror string) (access.Source, error) {
+	if mirror == "" || strings.Contains(mirror, "://") {
+		return access.Source{URL: mirror}, nil
 	}
 	dir, err := filepath.Abs(mirror)
 	if err == nil {
 		_, err = os.ReadDir(dir)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("want a folder or an https URL: %w", err)
+		return access.Source{}, fmt.Errorf("want a folder or an https URL: %w", err)
 	}
-	return folderMirror{dir: dir}, nil
+	return access.Source{Path: dir}, nil
 }
 
 // operatorsMirror is what both kinds of mirror have in common.
 type operatorsMirror struct{}
 
-func (operatorsMirror) remedy() string { return "or have it added to the mirror" }
-func (operatorsMirror) curated() bool  { return true }
+func (operatorsMirror) remedy() string       { return "or have it added to the mirror" }
+func (operatorsMirror) curated(address) bool { return true }
 
 // folderMirror reads Terraform's packed and unpacked layouts.
 type folderMirror struct {

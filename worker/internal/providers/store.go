@@ -1,6 +1,7 @@
 package providers
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/terraweft/weft/worker/internal/access"
 )
 
 const (
@@ -35,6 +38,7 @@ const (
 type Store struct {
 	dir      string
 	source   source
+	methods  []access.Source // that make up source
 	log      *slog.Logger
 	maxBytes int64
 
@@ -61,20 +65,35 @@ type stored struct {
 	dir string
 }
 
-// Open returns the store in dir. It is filled from mirror, which is a folder or a network mirror's
-// URL; if that is empty, from each provider's own registry. Open contacts no server.
-func Open(dir, mirror string, log *slog.Logger) (*Store, error) {
-	from, err := openSource(mirror)
+// Config is a store's settings.
+type Config struct {
+	Dir string
+	// Mirror is a folder or a network mirror's URL. If it is empty, the store is filled as the
+	// operator's provider_installation block says, or else from each provider's own registry.
+	Mirror string
+	// Access has that block, the tokens and the company's CA. It may be nil.
+	Access *access.Access
+}
+
+// New returns the store in config.Dir. It contacts no server.
+func New(config Config, log *slog.Logger) (*Store, error) {
+	s := &Store{log: log, maxBytes: maxStoreBytes}
+	err := s.connect(config.Mirror, cmp.Or(config.Access, &access.Access{}))
 	if err != nil {
-		return nil, fmt.Errorf("--provider-mirror: %w", err)
+		return nil, err
 	}
-	if dir, err = filepath.Abs(dir); err == nil {
-		err = os.MkdirAll(dir, 0o755)
+	if s.dir, err = filepath.Abs(config.Dir); err == nil {
+		err = os.MkdirAll(s.dir, 0o755)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("make the provider store: %w", err)
 	}
-	return &Store{dir: dir, source: from, log: log, maxBytes: maxStoreBytes}, nil
+	return s, nil
+}
+
+// Open is New without the operator's credentials. It is about to go: use New.
+func Open(dir, mirror string, log *slog.Logger) (*Store, error) {
+	return New(Config{Dir: dir, Mirror: mirror}, log)
 }
 
 // get returns this platform's package of a release, and fetches it if the store lacks it.

@@ -185,7 +185,7 @@ func TestUnsafeZipsAreRefused(t *testing.T) {
 
 func TestAWrongMirrorStopsTheStart(t *testing.T) {
 	for _, mirror := range []string{"http://mirror.test/", "ftp://mirror.test/", "https://", filepath.Join(t.TempDir(), "none")} {
-		_, err := Open(t.TempDir(), mirror, testkit.Logger(t))
+		_, err := New(Config{Dir: t.TempDir(), Mirror: mirror}, testkit.Logger(t))
 		wantError(t, err, "--provider-mirror")
 	}
 }

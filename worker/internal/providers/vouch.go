@@ -43,7 +43,7 @@ func (s *Store) vouch(ctx context.Context, rel release, pkg stored, locked []has
 	switch {
 	case confirmed:
 		return "The file's hashes match the same release for other platforms.", nil
-	case s.source.curated() && !slices.ContainsFunc(doubts, hash.ofZip) && (!sawMac || len(doubts) == 0):
+	case s.source.curated(rel.address) && !slices.ContainsFunc(doubts, hash.ofZip) && (!sawMac || len(doubts) == 0):
 		return fmt.Sprintf("The file's hashes could not be checked, since %s lacks the packages to compare them with; it is trusted as the operator's own.", s.source), nil
 	}
 	return "", contradiction(pkg)

@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,10 +25,8 @@ const (
 	lockPoll        = 100 * time.Millisecond
 )
 
-// download puts a release at path, whole or not at all. hc-install verifies the
-// signature and the zip's hash, but loses the error of a wrong hash or a failed
-// unzip. So it gets an empty folder, and what it leaves there is checked.
-func (b *Box) download(ctx context.Context, want *version.Version, path string) error {
+// download puts a release at path, whole or not at all, and once for all jobs and processes that want it.
+func (b *Box) download(ctx context.Context, k kind, want *version.Version, path string) error {
 	if err := os.MkdirAll(b.Dir, 0o755); err != nil {
 		return err
 	}
@@ -51,21 +50,40 @@ func (b *Box) download(ctx context.Context, want *version.Version, path string) 
 	}
 	defer archive.Close()
 
-	release := releases.ExactVersion{
-		Product: product.Terraform, Version: want, InstallDir: staging, Timeout: downloadTimeout,
-		ApiBaseURL: strings.TrimRight(b.DownloadURL, "/"), ArmoredPublicKey: b.publicKey,
-		HTTPClient: &http.Client{Transport: zipKeeper{archive}},
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	fetch := b.fetchTerraform
+	if k == tofu {
+		fetch = b.fetchTofu
 	}
-	unpacked, err := release.Install(ctx)
-	if errors.Is(err, os.ErrNotExist) {
-		return errors.New("the zip is incomplete or does not match its signed checksum")
-	} else if err != nil {
+	unpacked, err := fetch(ctx, want, archive)
+	if err != nil {
 		return err
 	}
 	if err := seal(unpacked, archive.Name()); err != nil {
 		return err
 	}
 	return os.Rename(unpacked, path)
+}
+
+// fetchTerraform unpacks beside archive. hc-install verifies the signature and
+// the zip's hash, but loses the error of a wrong hash or a failed unzip. So it
+// gets an empty folder, and what it leaves there is checked.
+func (b *Box) fetchTerraform(ctx context.Context, want *version.Version, archive *os.File) (unpacked string, err error) {
+	release := releases.ExactVersion{
+		Product: product.Terraform, Version: want, InstallDir: filepath.Dir(archive.Name()), Timeout: downloadTimeout,
+		ApiBaseURL: strings.TrimRight(b.DownloadURL, "/"), ArmoredPublicKey: b.terraformKey,
+		HTTPClient: &http.Client{Transport: zipKeeper{b.transport(), archive}},
+	}
+	unpacked, err = release.Install(ctx)
+	if errors.Is(err, os.ErrNotExist) {
+		return "", errors.New("the zip is incomplete or does not match its signed checksum")
+	}
+	// hc-install quotes whole URLs, and this error is shown in the merge request.
+	if site, _ := url.Parse(b.DownloadURL); err != nil && site != nil && site.User != nil {
+		return "", errors.New(strings.ReplaceAll(err.Error(), site.User.String()+"@", ""))
+	}
+	return unpacked, err
 }
 
 // seal checks the binary against its entry in the zip, and makes it durable and executable.
@@ -94,10 +112,13 @@ func seal(path, archive string) error {
 }
 
 // zipKeeper copies the zip that hc-install downloads and then deletes.
-type zipKeeper struct{ kept io.Writer }
+type zipKeeper struct {
+	next http.RoundTripper
+	kept io.Writer
+}
 
 func (k zipKeeper) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := http.DefaultTransport.RoundTrip(request)
+	response, err := k.next.RoundTrip(request)
 	if err == nil && response.StatusCode == http.StatusOK && strings.Contains(response.Header.Get("Content-Type"), "zip") {
 		response.Body = struct {
 			io.Reader
