@@ -24,7 +24,9 @@ var options = map[Verb]map[string]arity{
 		"target": valued, "exclude": valued, "replace": valued, "var": valued, "var-file": valued,
 		"parallelism": valued, "lock-timeout": valued, "lock": onlyOff, "input": onlyOff,
 	},
-	Apply: {"parallelism": valued, "lock-timeout": valued, "compact-warnings": toggle, "no-color": toggle, "input": onlyOff},
+	Apply:   {"parallelism": valued, "lock-timeout": valued, "compact-warnings": toggle, "no-color": toggle, "input": onlyOff},
+	Import:  {"var": valued, "var-file": valued, "parallelism": valued, "lock-timeout": valued, "no-color": toggle, "input": onlyOff},
+	StateRm: {"lock-timeout": valued, "no-color": toggle},
 }
 
 // withExtraArgs checks what followed "--". Options come out with one dash.
@@ -63,7 +65,7 @@ func (c Command) refuse(arg string) *Mistake {
 		return mistakef("%s takes nothing after --.", c.Verb)
 	case name == "":
 		return mistakef("%s is not an option. Only Terraform's options and their values may follow --.", cite(arg))
-	case forPlan && name != "lock":
+	case c.Verb == Apply && forPlan && name != "lock":
 		return mistakef("An apply carries out the saved plan as it is. Give %s to a new plan instead.", cite(flag))
 	}
 	names := slices.Sorted(maps.Keys(options[c.Verb]))
@@ -80,7 +82,8 @@ func (c Command) checkValue(name string, kind arity, value string) *Mistake {
 		return nil
 	case path.IsAbs(value) || value[0] == '~' || c.Select.Dir != "" && climbs(path.Join(c.Select.Dir, value)):
 		return mistakef("The var file %s is outside the repository. Give its path from the project's folder.", cite(value))
-	case c.Select.Dir == "" && climbs(path.Clean(value)):
+	// These parts of a glob may stand for fewer folders than they seem to.
+	case (c.Select.Dir == "" || strings.Contains(c.Select.Dir, "**") || strings.Contains(c.Select.Dir, "{")) && climbs(path.Clean(value)):
 		return mistakef("The var file %s may be outside the repository. Name the project's folder with -d.", cite(value))
 	}
 	return nil

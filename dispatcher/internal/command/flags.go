@@ -1,8 +1,12 @@
 package command
 
 import (
+	"errors"
 	"path"
+	"regexp"
+	"regexp/syntax"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -21,55 +25,82 @@ func flagName(w string) string {
 func isHelpFlag(w string) bool { return flagName(w) == "h" || flagName(w) == "help" }
 
 // readFlags reads what follows the verb.
-func readFlags(verb Verb, words []word) (Command, *Mistake) {
+func (p Parser) readFlags(verb Verb, words []word) (Command, *Mistake) {
 	command := Command{Verb: verb}
 	var strays []word
 	for len(words) > 0 && words[0].text != "--" {
-		w := words[0]
+		w, rest := words[0], words[1:]
 		var mistake *Mistake
-		switch name := flagName(w.text); name {
-		case "":
-			strays, words = append(strays, w), words[1:]
-		case "h", "help":
+		switch name := flagName(w.text); {
+		case name == "":
+			strays = append(strays, w)
+		case isHelpFlag(w.text):
 			return Command{Verb: Help}, nil
-		case "d", "dir", "w", "workspace", "p", "project":
-			words, mistake = command.readSelector(name[0], words)
-		case "verbose":
-			mistake = mistakef("There is no --verbose: the full log is always linked.")
+		case slices.Contains([]string{"d", "dir", "w", "workspace", "p", "project"}, name):
+			rest, mistake = p.readSelector(&command.Select, name[0], words)
+		case name == "verbose":
+			_, mistake = readToggle(w)
+		case name == "destroy" && verb == Plan && strings.HasPrefix(w.text, "--"):
+			command.Destroy, mistake = readToggle(w)
+		case name == "auto-merge-disabled" && verb == Apply:
+			command.NoAutomerge, mistake = readToggle(w)
+		case name == "auto-merge-method" && verb == Apply:
+			mistake = mistakef("--auto-merge-method does not work on GitLab, where the repository's settings choose the merge method.")
 		default:
 			mistake = command.unknownFlag(words, len(strays) == 0)
 		}
 		if mistake != nil {
 			return Command{}, mistake
 		}
+		words = rest
 	}
-	if command.Select.Name != "" && command.Select != (protocol.Selector{Name: command.Select.Name}) {
+	return command.complete(strays, words[min(1, len(words)):])
+}
+
+// complete checks the flags as a whole, then adds the words that belong to none and those after "--".
+func (c Command) complete(strays, extra []word) (Command, *Mistake) {
+	switch {
+	case c.Select.Name != "" && (c.Select.Dir != "" || c.Select.Workspace != ""):
 		return Command{}, mistakef("-p cannot go with -d or -w: name the project, or its folder and workspace.")
+	case c.Verb.takesOperands():
+		var mistake *Mistake
+		if c, mistake = c.withOperands(strays); mistake != nil {
+			return Command{}, mistake
+		}
+	case len(strays) > 0:
+		return Command{}, c.strayWords(strays, extra)
+	case c.Destroy && c.Select.Dir == "" && c.Select.Name == "":
+		return Command{}, mistakef("--destroy needs -d or -p, to name a project that this merge request deletes.")
 	}
-	var extra []word
-	if len(words) > 0 {
-		extra = words[1:]
+	return c.withExtraArgs(extra)
+}
+
+func readToggle(w word) (bool, *Mistake) {
+	flag, value, joined := strings.Cut(w.text, "=")
+	on, err := strconv.ParseBool(value)
+	if joined && err != nil {
+		return false, mistakef("%s stands alone, or takes true or false.", cite(flag))
 	}
-	if len(strays) > 0 {
-		return Command{}, command.strayWords(strays, extra)
-	}
-	return command.withExtraArgs(extra)
+	return on || !joined, nil
 }
 
 // readSelector reads the flag -d, -w or -p that starts the words, and returns the others.
-func (c *Command) readSelector(letter byte, words []word) ([]word, *Mistake) {
+func (p Parser) readSelector(s *protocol.Selector, letter byte, words []word) ([]word, *Mistake) {
 	value, rest := words[0], words[1:]
 	_, text, joined := strings.Cut(value.text, "=")
 	value.text = text
+	_, value.pattern, _ = strings.Cut(value.pattern, "=")
 	if !joined && len(rest) > 0 && !strings.HasPrefix(rest[0].text, "-") {
 		value, rest = rest[0], rest[1:]
 	}
-	field, check := &c.Select.Name, func(w word) (string, *Mistake) { return w.text, nil }
-	switch letter {
-	case 'd':
-		field, check = &c.Select.Dir, cleanDir
-	case 'w':
-		field, check = &c.Select.Workspace, checkWorkspace
+	field, check := &s.Name, func(w word) (string, *Mistake) { return w.text, nil }
+	switch {
+	case letter == 'd':
+		field, check = &s.Dir, cleanDir
+	case letter == 'w':
+		field, check = &s.Workspace, checkWorkspace
+	case p.Regexp && regexp.QuoteMeta(value.pattern) != value.pattern:
+		s.Regexp, check = true, checkRegexp
 	}
 	switch {
 	case value.text == "":
@@ -80,6 +111,17 @@ func (c *Command) readSelector(letter byte, words []word) ([]word, *Mistake) {
 	var mistake *Mistake
 	*field, mistake = check(value)
 	return rest, mistake
+}
+
+// checkRegexp tries the pattern alone, and anchored as a Selector uses it.
+func checkRegexp(w word) (string, *Mistake) {
+	for _, pattern := range []string{w.pattern, `^(?:` + w.pattern + `)$`} {
+		_, err := regexp.Compile(pattern)
+		if bad, ok := errors.AsType[*syntax.Error](err); ok {
+			return "", mistakef("%s is not a regular expression: %s. Any text is .* and a literal character is as in [+].", cite(w.pattern), bad.Code)
+		}
+	}
+	return w.pattern, nil
 }
 
 func cleanDir(w word) (string, *Mistake) {
@@ -109,13 +151,29 @@ func checkWorkspace(w word) (string, *Mistake) {
 func (c Command) unknownFlag(words []word, mendable bool) *Mistake {
 	flag, _, _ := strings.Cut(words[0].text, "=")
 	if _, ok := options[c.Verb][flagName(flag)]; !ok {
-		return mistakef("%s has no flag %s. Its flags are -d, -w and -p.", c.Verb, cite(flag))
+		return mistakef("%s has no flag %s. Its flags are %s", c.Verb, cite(flag), c.Verb.flagList())
 	}
 	mistake := mistakef("%s is an option of Terraform, so it goes at the end, after --.", cite(flag))
+	if flagName(flag) == "destroy" {
+		mistake = mistakef("%s may mean two things. For a project that this merge request deletes, write --destroy, with two dashes. "+
+			"For a project that stays, end the command with -- -destroy.", cite(flag))
+	}
 	if mended, remaining := c.withExtraArgs(words); mendable && remaining == nil {
 		mistake.Try = mended.String()
 	}
 	return mistake
+}
+
+func (v Verb) flagList() string {
+	switch {
+	case v == Plan:
+		return "-d, -w, -p and --destroy."
+	case v == Apply:
+		return "-d, -w, -p and --auto-merge-disabled."
+	case v.takesOperands():
+		return "-d, -w and -p. An address or an ID cannot start with a dash."
+	}
+	return "-d, -w and -p."
 }
 
 // strayWords explains words that belong to no flag. One alone is probably a folder.

@@ -8,12 +8,17 @@ import (
 // MaxLength limits a command, less its prefix, in bytes.
 const MaxLength = 8 << 10
 
-var verbs = []Verb{Plan, Apply, Unlock, Cancel, Version, Help}
+var verbs = []Verb{Plan, Apply, Unlock, Cancel, Version, Help, Import, StateRm}
 
 // Parser reads the comments that are meant for one installation.
 type Parser struct {
 	Prefixes []string // such as weft and atlantis
 	Bot      string   // a mention of this user is a prefix too
+
+	Allowed    []Verb   // nil is all but Import and StateRm; Help is always on
+	Blocked    []string // options that may not follow "--", though they are safe
+	Regexp     bool     // -p takes a regular expression
+	NoApplyAll bool     // an apply must name its projects
 }
 
 // Parse reads a comment. The error is ErrProse or a *Mistake.
@@ -25,26 +30,33 @@ func (p Parser) Parse(text string) (Command, error) {
 
 	addressed := p.isPrefix(prefix)
 	switch {
+	case !addressed && p.belongsToAtlantis(prefix):
+		return Command{}, ErrProse
 	case addressed && len(words) == 0 && !more:
 		return Command{Verb: Help}, nil
-	case len(words) == 0 || isSentence(words[1:]) && !isFlag(words[0]):
+	case len(words) == 0 || isSentence(Verb(strings.ToLower(words[0])), words[1:]) && !isFlag(words[0]):
 		return Command{}, ErrProse
-	case addressed && !isAttempt(words):
+	case addressed && !p.isAttempt(words):
 		return Command{}, ErrProse
-	case !addressed && (more || !p.nearPrefix(prefix) || !slices.Contains(verbs, Verb(strings.ToLower(words[0])))):
+	case !addressed && (more || !p.nearPrefix(prefix) || !slices.Contains(p.verbsOn(), Verb(strings.ToLower(words[0])))):
 		return Command{}, ErrProse
 	}
 
-	command, mistake := read(rest)
+	command, mistake := p.read(rest)
 	switch {
 	case !addressed:
-		return Command{}, suggest(mistakef("Weft does not answer to %s.", cite(prefix)), command, mistake)
+		mistake = suggest(mistakef("Weft does not answer to %s.", cite(prefix)), command, mistake)
 	case more:
-		return Command{}, suggest(mistakef("A command must be the whole comment, on one line."), command, mistake)
-	case mistake != nil:
-		return Command{}, mistake
+		mistake = suggest(mistakef("A command must be the whole comment, on one line."), command, mistake)
+	case mistake == nil:
+		return command, nil
 	}
-	return command, nil
+	if mistake.Try != "" {
+		if _, refused := p.read(mistake.Try); refused != nil {
+			mistake.Try = ""
+		}
+	}
+	return Command{}, mistake
 }
 
 func (p Parser) isPrefix(w string) bool {
@@ -52,6 +64,12 @@ func (p Parser) isPrefix(w string) bool {
 		return true
 	}
 	return slices.ContainsFunc(p.Prefixes, func(prefix string) bool { return prefix != "" && strings.EqualFold(w, prefix) })
+}
+
+// belongsToAtlantis reports whether a word is one of Atlantis's prefixes, where a live Atlantis may answer it.
+func (p Parser) belongsToAtlantis(w string) bool {
+	name := bare(strings.TrimLeft(w, "@/"))
+	return (name == "atlantis" || name == "run") && !p.isPrefix("atlantis")
 }
 
 func (p Parser) nearPrefix(w string) bool {
@@ -64,13 +82,14 @@ func (p Parser) nearPrefix(w string) bool {
 }
 
 // isAttempt reports whether the words after a prefix try to be a command.
-func isAttempt(words []string) bool {
+func (p Parser) isAttempt(words []string) bool {
 	first := bare(strings.Trim(words[0], "`"))
-	return nearVerb(first) != "" || slices.Contains(otherVerbs, first) || isFlag(first) || len(words) > 1 && isFlag(words[1])
+	return p.nearVerb(first) != "" || slices.Contains(verbs, Verb(first)) || slices.Contains(otherVerbs, first) ||
+		isFlag(first) || len(words) > 1 && isFlag(words[1])
 }
 
-func nearVerb(typed string) Verb {
-	for _, verb := range verbs {
+func (p Parser) nearVerb(typed string) Verb {
+	for _, verb := range p.verbsOn() {
 		if resembles(typed, string(verb)) {
 			return verb
 		}
@@ -89,7 +108,7 @@ func suggest(m *Mistake, mended Command, remaining *Mistake) *Mistake {
 }
 
 // read reads what follows the prefix.
-func read(text string) (Command, *Mistake) {
+func (p Parser) read(text string) (Command, *Mistake) {
 	tooLong := mistakef("A command may have at most %d bytes. Put long values in a var file.", MaxLength)
 	if len(text) > MaxLength {
 		return Command{}, tooLong
@@ -98,29 +117,34 @@ func read(text string) (Command, *Mistake) {
 	if mistake != nil {
 		return Command{}, mistake
 	}
-	command, mistake := readWords(words)
-	if mistake == nil && len(command.String()) > MaxLength {
+	command, mistake := p.readWords(words)
+	switch {
+	case mistake != nil:
+		return Command{}, mistake
+	case len(command.String()) > MaxLength:
 		return Command{}, tooLong
 	}
-	return command, mistake
+	return command, p.forbid(command)
 }
 
-func readWords(words []word) (Command, *Mistake) {
+func (p Parser) readWords(words []word) (Command, *Mistake) {
 	typed := words[0].text
 	verb := Verb(strings.ToLower(typed))
 	switch {
 	case verb == Help || isHelpFlag(typed):
 		return Command{Verb: Help}, nil
+	case slices.Contains(p.verbsOn(), verb):
+		return p.readFlags(verb, words[1:])
 	case slices.Contains(verbs, verb):
-		return readFlags(verb, words[1:])
+		return Command{}, mistakef("The command %s is turned off on this server. Its operator can add it to --allow-commands.", verb)
 	}
 	mistake := mistakef("Weft has no command %s.", cite(typed))
-	if near := nearVerb(bare(strings.TrimLeft(typed, "-"))); near != "" {
-		mended, remaining := readWords(append([]word{{text: string(near)}}, words[1:]...))
+	if near := p.nearVerb(bare(strings.TrimLeft(typed, "-"))); near != "" {
+		mended, remaining := p.readWords(append([]word{{text: string(near)}}, words[1:]...))
 		return Command{}, suggest(mistake, mended, remaining)
 	}
 	if verb == "destroy" {
-		mended, remaining := readFlags(Plan, append(slices.Clone(words[1:]), word{text: "--"}, word{text: "-destroy"}))
+		mended, remaining := p.readFlags(Plan, append(slices.Clone(words[1:]), word{text: "--"}, word{text: "-destroy"}))
 		return Command{}, suggest(mistake, mended, remaining)
 	}
 	if isFlag(typed) {

@@ -26,7 +26,7 @@ var commands = []struct {
 }{
 	{plan(""), []string{
 		"weft plan", "Atlantis PLAN", "@Infra-Bot plan", "@infra-bot, plan", "\ufeffweft plan\r\n\r\n", "  weft\u00a0plan\u200b ", "weft\u3000plan",
-		"we\u200dft\tplan", "`weft plan`", "```weft plan```", "```sh\r\nweft plan\r\n```", "~~~\nweft plan\n~~~", "weft plan --", "weft plan\n\n&nbsp;",
+		"we\u200dft\tplan", "`weft plan`", "```weft plan```", "```sh\r\nweft plan\r\n```", "~~~\nweft plan\n~~~", "weft plan --", "weft plan --verbose", "weft plan\n\n&nbsp;",
 	}},
 	{plan("live/a_b"), []string{
 		"weft plan -d live/a_b", "weft plan -d=live/a_b", "weft plan --dir ./live//a_b/", "weft plan —dir live/a_b", "weft plan –d live/a_b",
@@ -37,9 +37,12 @@ var commands = []struct {
 	{plan("."), []string{"weft plan -d .", "weft plan -d ./"}},
 	{plan("本番/сеть"), []string{"weft plan -d 本番/сеть"}},
 	{plan("می\u200cرود"), []string{"weft plan -d می\u200cرود"}},
+	{plan("live/*/{a,b}/**"), []string{"weft plan -d live/*/{a,b}/**", `weft plan -d live/\*/{a,b}/\*\*`}},
+	{command.Command{Verb: command.Plan, Select: protocol.Selector{Dir: "a"}, Destroy: true}, []string{"weft plan --destroy -d a", "weft plan -d a —destroy"}},
+	{command.Command{Verb: command.Apply, NoAutomerge: true}, []string{"weft apply --auto-merge-disabled", "weft apply --verbose --auto-merge-disabled=true"}},
 	{plan("#1"), []string{"weft plan -d #1"}},
 	{plan("", `-target=a.b["c"]`), []string{
-		`weft plan -- -target='a.b["c"]'`, `weft plan -- --target=a.b[\"c\"]`, `weft plan \-- -target='a.b\["c"\]'`, "weft plan — -target=‘a.b[“c”]’",
+		`weft plan -- -target=a.b["c"]`, `weft plan -- -target='a.b["c"]'`, `weft plan -- --target=a.b[\"c\"]`, `weft plan \-- -target='a.b\["c"\]'`, "weft plan — -target=‘a.b[“c”]’",
 	}},
 	{plan("", "-var", `x=a\_b — $HOME`, "-destroy"), []string{"`weft plan -- -var 'x=a\\_b — $HOME' -destroy`"}},
 	{plan("", "-var", "note=this is the one"), []string{`weft plan -- -var "note=this is the one"`}},
@@ -83,8 +86,8 @@ var mistakes = []struct{ comment, problem, try string }{
 	{"weft apply.", "no command", "apply"},
 	{"weft --version", "no command", "version"},
 	{"weft destroy -d a", "no command", "plan -d a -- -destroy"},
-	{"atlantis import a.b id", "no command “import”", ""},
-	{"atlantis state rm a.b", "no command “state”", ""},
+	{"atlantis import a.b id", "--allow-commands", ""},
+	{"atlantis state rm a.b", "--allow-commands", ""},
 	{"weft deploy -d a", "no command", ""},
 	{"weft -d a plan", "must come before", ""},
 	{"wetf plan", "does not answer to “wetf”", "plan"},
@@ -99,8 +102,16 @@ var mistakes = []struct{ comment, problem, try string }{
 	{"```\nweft plan\nweft apply\n```", "whole comment", "plan"},
 	{"weft plan -x", "no flag “-x”", ""},
 	{"weft cancel --force", "no flag", ""},
-	{"weft plan -d a -destroy", "after --", "plan -d a -- -destroy"},
-	{"weft plan --verbose", "full log is always linked", ""},
+	{"weft plan -d a -destroy", "write --destroy, with two dashes", "plan -d a -- -destroy"},
+	{"weft plan -d a -refresh=false", "after --", "plan -d a -- -refresh=false"},
+	{"weft plan --destroy", "needs -d or -p", ""},
+	{"weft plan --destroy -w a", "needs -d or -p", ""},
+	{"weft plan --destroy live/a", "needs a flag", "plan --destroy -d live/a"},
+	{"weft plan --destroy=maybe -d a", "true or false", ""},
+	{"weft apply --destroy -d a", "no flag", ""},
+	{"weft plan --auto-merge-disabled", "no flag", ""},
+	{"weft apply --auto-merge-method squash", "GitLab", ""},
+	{"weft plan -d a/** -- -var-file ../../b", "may be outside", ""},
 	{"weft plan -d a --dir b", "twice", ""},
 	{"weft plan -d", "needs a value", ""},
 	{"weft apply -d ''", "needs a value", ""},
@@ -149,7 +160,7 @@ func TestExtraArgsCannotRedirectAJob(t *testing.T) {
 	}
 }
 
-func checkRoundTrip(t *testing.T, want command.Command) {
+func checkRoundTrip(t *testing.T, parser command.Parser, want command.Command) {
 	t.Helper()
 	text := "weft " + want.String()
 	if strings.ContainsFunc(text, func(r rune) bool { return r == '`' || !unicode.IsPrint(r) }) {
@@ -171,17 +182,24 @@ func FuzzParse(f *testing.F) {
 	for _, c := range mistakes {
 		f.Add(c.comment)
 	}
+	for _, c := range optional {
+		for _, comment := range c.comments {
+			f.Add(comment)
+		}
+	}
 	f.Fuzz(func(t *testing.T, comment string) {
-		got, err := parser.Parse(comment)
-		mistake, isMistake := errors.AsType[*command.Mistake](err)
-		switch {
-		case err == nil:
-			checkRoundTrip(t, got)
-		case !isMistake && !errors.Is(err, command.ErrProse):
-			t.Errorf("unexpected error %v", err)
-		case isMistake && mistake.Try != "":
-			if _, err := parser.Parse("weft " + mistake.Try); err != nil {
-				t.Errorf("the hint %q fails: %v", mistake.Try, err)
+		for _, p := range []command.Parser{parser, everything, strict} {
+			got, err := p.Parse(comment)
+			mistake, isMistake := errors.AsType[*command.Mistake](err)
+			switch {
+			case err == nil:
+				checkRoundTrip(t, p, got)
+			case !isMistake && !errors.Is(err, command.ErrProse):
+				t.Errorf("unexpected error %v", err)
+			case isMistake && mistake.Try != "":
+				if _, err := p.Parse("weft " + mistake.Try); err != nil {
+					t.Errorf("the hint %q fails: %v", mistake.Try, err)
+				}
 			}
 		}
 	})
@@ -195,7 +213,10 @@ func FuzzAnyNameCanBeTyped(f *testing.F) {
 		if name == "" || len(name) > 200 || !utf8.ValidString(name) || strings.Contains(name, "\x00") {
 			return
 		}
-		checkRoundTrip(t, command.Command{Verb: command.Apply, Select: protocol.Selector{Name: name}})
-		checkRoundTrip(t, plan(path.Clean("/" + name)[1:], "-var", "x="+name))
+		checkRoundTrip(t, parser, command.Command{Verb: command.Apply, Select: protocol.Selector{Name: name}})
+		if !strings.HasPrefix(name, "-") && !strings.ContainsFunc(name, unicode.IsControl) {
+			checkRoundTrip(t, everything, command.Command{Verb: command.Import, Operands: []string{"a.b", name}})
+		}
+		checkRoundTrip(t, parser, plan(path.Clean("/" + name)[1:], "-var", "x="+name))
 	})
 }

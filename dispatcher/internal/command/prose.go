@@ -18,7 +18,7 @@ var (
 	// otherTools are typed from habit in place of a prefix.
 	otherTools = strings.Fields("terraform tofu terragrunt tf run")
 	// otherVerbs are commands of Terraform or Atlantis that Weft does not have.
-	otherVerbs = strings.Fields("approve_policies destroy fmt force-unlock import init lock output refresh show state status taint validate")
+	otherVerbs = strings.Fields("approve_policies destroy fmt force-unlock init lock output refresh show status taint validate")
 	// sentenceWords are common after a command's name in a sentence, and rare as a folder's name.
 	sentenceWords = strings.Fields(`is isn't are was wasn't were has hasn't had does doesn't did didn't will won't would can can't
 		should seems looks says shows gives takes keeps fails failed failing works worked succeeded passed finished hangs hung broke
@@ -28,9 +28,9 @@ var (
 )
 
 // isSentence reports whether the words after a verb talk about a command rather than give one.
-func isSentence(words []string) bool {
+func isSentence(verb Verb, words []string) bool {
 	loose, flagged := looseWords(words)
-	if len(loose) == 0 || isPath(loose[0]) {
+	if len(loose) == 0 || isPath(loose[0]) || startsWithAddress(verb, loose) {
 		return false
 	}
 	if flagged {
@@ -49,7 +49,7 @@ func looseWords(words []string) (loose []string, flagged bool) {
 			isValue = false
 		case name != w:
 			flagged = flagged || len(loose) == 0
-			isValue = !strings.Contains(w, "=")
+			isValue = !strings.Contains(w, "=") && !strings.EqualFold(name, "verbose")
 		case isValue:
 			isValue = false
 		default:

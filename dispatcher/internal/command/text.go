@@ -66,35 +66,42 @@ func visible(text string) string {
 type word struct {
 	text   string
 	quoted bool // in whole or in part
+	// pattern is the text with the backslashes that mean something in a regular expression.
+	pattern string
 }
 
-// split cuts a line into words as a shell does, but expands nothing and knows no comments.
+// split cuts a line into words as a shell does, but expands nothing, knows no
+// comments, and leaves the quotes of an instance key.
 func split(line string) ([]word, *Mistake) {
 	var words []word
 	for line = strings.TrimLeft(line, " "); line != ""; line = strings.TrimLeft(line, " ") {
-		var text strings.Builder
+		var text, pattern strings.Builder
 		quoted := false
 		for line != "" && line[0] != ' ' {
 			r, size := utf8.DecodeRuneInString(line)
-			switch {
+			piece := string(r)
+			switch key := startsWithKey.FindString(line); {
+			case key != "":
+				piece, size = key, len(key)
 			case strings.ContainsRune("'\"`", r) || strings.HasPrefix(line, "$'"):
 				inside, rest, mistake := unquote(line)
 				if mistake != nil {
 					return nil, mistake
 				}
-				text.WriteString(inside)
-				size, quoted = len(line)-len(rest), true
+				piece, size, quoted = inside, len(line)-len(rest), true
 			case r == '\\' && len(line) > 1 && !isWordByte(line[1]):
-				text.WriteByte(line[1])
-				size = 2
+				piece, size = line[1:2], 2
+				if strings.Contains(`.+*?()|[]{}^$`, piece) {
+					pattern.WriteByte('\\')
+				}
 			case strings.ContainsRune(longDashes, r):
-				text.WriteString("--")
-			default:
-				text.WriteRune(r)
+				piece = "--"
 			}
+			text.WriteString(piece)
+			pattern.WriteString(piece)
 			line = line[size:]
 		}
-		words = append(words, word{text.String(), quoted})
+		words = append(words, word{text: text.String(), quoted: quoted, pattern: pattern.String()})
 	}
 	return words, nil
 }
@@ -109,7 +116,10 @@ func unquote(line string) (inside, rest string, _ *Mistake) {
 	mark := rest[0]
 	var text strings.Builder
 	for rest = rest[1:]; rest != ""; {
-		switch {
+		switch key := startsWithKey.FindString(rest); {
+		case mark == '"' && key != "":
+			text.WriteString(key)
+			rest = rest[len(key):]
 		case rest[0] == mark:
 			return text.String(), rest[1:], nil
 		case coded:
@@ -136,13 +146,13 @@ func quote(text string) string {
 		return !unicode.In(r, unicode.L, unicode.M, unicode.N) && !strings.ContainsRune("-_./=:,+", r)
 	}
 	needsCode := func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune("\\`&“”„‘’‚", r) }
-	plain := !strings.ContainsFunc(text, needsCode)
 	switch {
 	case text != "" && !strings.ContainsFunc(text, needsQuotes):
 		return text
-	case plain && !strings.Contains(text, "'"):
+	// A backslash that the rich text editor would not have added is safe in single quotes.
+	case !strings.ContainsFunc(strings.ReplaceAll(text, `\`, ""), needsCode) && !editorEscape.MatchString(text) && !strings.Contains(text, "'"):
 		return "'" + text + "'"
-	case plain && !strings.Contains(text, `"`):
+	case !strings.ContainsFunc(text, needsCode) && !strings.ContainsAny(text, `"[`):
 		return `"` + text + `"`
 	}
 	var coded strings.Builder
@@ -163,6 +173,15 @@ func quote(text string) string {
 // line of printable characters with no backtick.
 func (c Command) String() string {
 	words := []string{string(c.Verb)}
+	if c.Verb == StateRm {
+		words = append(words, "rm")
+	}
+	if c.Destroy {
+		words = append(words, "--destroy")
+	}
+	if c.NoAutomerge {
+		words = append(words, "--auto-merge-disabled")
+	}
 	for _, flag := range [][2]string{{"-d", c.Select.Dir}, {"-w", c.Select.Workspace}, {"-p", c.Select.Name}} {
 		switch name, value := flag[0], flag[1]; {
 		case strings.HasPrefix(value, "-"):
@@ -170,6 +189,9 @@ func (c Command) String() string {
 		case value != "":
 			words = append(words, name, quote(value))
 		}
+	}
+	for _, operand := range c.Operands {
+		words = append(words, quote(operand))
 	}
 	if len(c.ExtraArgs) > 0 {
 		words = append(words, "--")
