@@ -6,67 +6,114 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terraweft/weft/dispatcher/internal/command"
 	"github.com/terraweft/weft/dispatcher/internal/forge"
 	"github.com/terraweft/weft/dispatcher/internal/runs"
 	"github.com/terraweft/weft/protocol"
 )
 
-// The order of rows: what needs a person's eye comes first.
-const (
-	rankUnknown = iota
-	rankDestroys
-	rankFailed
-	rankBlocked
-	rankReady
-	rankWorking
-	rankDone
-	rankEmpty
-)
-
-const (
-	kindUnknown = "outcome unknown"
-	kindFailed  = "failed"
-	kindEmpty   = "with no changes"
-)
-
 // Comment is the plan comment, or "" if none is due.
 func (w Writer) Comment(v runs.View) string {
-	if !commentDue(v) {
-		return ""
-	}
-	rows := w.planRows(v.Plans)
-	next := w.nextSteps(v)
-	if reason := doubt(v.MR); reason != "" {
-		return w.fit(len(rows), func(space *room) string {
-			return blocks(w.doubtfulHead(v, reason, space), overview(rows, space, ""), unknownWarning(ofKind(rows, kindUnknown)), next)
-		})
-	}
-	if len(rows) == 0 {
-		return blocks("### Nothing to plan", "Commit "+commit(v.MR.Searched.Head)+" affects no project.")
-	}
-	hint := "A command for all projects covers them too. To see one, plan it with `-d`: the reply has its links."
-	return w.fit(len(rows), func(space *room) string {
-		return blocks(
-			planHead(v, rows),
-			overview(rows, space, hint),
-			unknownWarning(ofKind(rows, kindUnknown)),
-			w.waitingNotes(v.Plans),
-			problems(rows, space),
-			outputs(rows, space, "This is only part of the plan. Read the whole:"),
-			next,
-		)
-	})
+	body, _ := w.comment(v)
+	return body
 }
 
-func commentDue(v runs.View) bool {
+// Omitted returns the ready plans that have never been shown and that Comment
+// has no room for. Those that the config silences are not among them. It
+// renders the comment only if a plan is yet to be shown.
+func (w Writer) Omitted(v runs.View) map[protocol.Project]bool {
+	unseen := func(p runs.PlanView) bool { return p.State == runs.PlanReady && p.ShownAt.IsZero() }
+	if !slices.ContainsFunc(v.Plans, unseen) {
+		return nil
+	}
+	_, rows := w.comment(v)
+	dropped := map[protocol.Project]bool{}
+	for _, r := range rows {
+		dropped[r.project] = true
+	}
+	omitted := map[protocol.Project]bool{}
+	for _, p := range v.Plans {
+		if dropped[p.Project] && unseen(p) {
+			omitted[p.Project] = true
+		}
+	}
+	return omitted
+}
+
+func (w Writer) comment(v runs.View) (body string, dropped []row) {
+	plans := where(v.Plans, audible)
+	if !commentDue(v, plans) {
+		return "", nil
+	}
+	rows, next := w.planRows(plans), w.nextSteps(v)
+	body = w.fit(len(rows), func(space *room) string {
+		note := blocks(w.commentBody(v, plans, rows, space), next)
+		dropped = space.dropped
+		return note
+	})
+	if !strings.Contains(body, "\n") { // only the headline had room
+		dropped = rows
+	}
+	return body, dropped
+}
+
+func (w Writer) commentBody(v runs.View, plans []runs.PlanView, rows []row, space *room) string {
+	top := blocks(w.shadowNote(), w.fault("plan run", v.MR.PlanFault, space), w.fault("apply run", v.MR.ApplyFault, space))
+	unknown := unknownWarning("apply", ofKind(rows, kindUnknown))
+	if reason := doubt(v.MR); reason != "" {
+		return blocks(w.doubtfulHead(v, reason, space), top, hookNotes(v.MR.Searched.Notes, space), w.planOverview(rows, space), unknown)
+	}
+	var silenced string
+	if n := len(v.Plans) - len(plans); n > 0 {
+		silenced = "`silence_pr_comments` keeps " + count(n, "project") + " out of this comment. A command for all projects covers " + pick(n, "it", "them") + " too."
+	}
+	return blocks(
+		planHead(v, plans, rows),
+		top,
+		w.planOverview(rows, space),
+		unknown,
+		w.waitingNotes(plans),
+		problems(rows, space),
+		silenced,
+		hookNotes(v.MR.Searched.Notes, space),
+		w.deletedNotes(plans, space),
+		w.readyNotes(plans),
+		stepNotes(rows, space),
+		outputs(rows, space, "This is only part of the plan. Read the whole:"),
+	)
+}
+
+func (w Writer) planOverview(rows []row, space *room) string {
+	hint := "To see one, plan it with `-d`: the reply shows it."
+	if w.isOn(command.Apply) {
+		hint = "A bare `apply` leaves out any plan that was never shown. " + hint
+	}
+	if !w.HideUnchanged {
+		return overview(rows, space, hint)
+	}
+	listed := where(rows, func(r row) bool { return !r.foldAway })
+	var hidden string
+	if n := len(rows) - len(listed); n > 0 {
+		hidden = count(n, "project") + " with no changes " + pick(n, "is", "are") + " not listed."
+	}
+	return blocks(overview(listed, space, hint), hidden)
+}
+
+// audible reports whether a plan has a row. Silence hides no failure, and no wait for a person.
+func audible(p runs.PlanView) bool {
+	return !p.Silent || p.State == runs.PlanFailed || p.State == runs.PlanApplyFailed || p.State == runs.PlanUnknown || isMissing(p, runs.ReasonOverCap)
+}
+
+func commentDue(v runs.View, audible []runs.PlanView) bool {
 	searched := v.MR.Searched
 	switch {
 	case searched == nil:
 		return false
-	case len(v.Plans) > 0, v.MR.Shown.Comment.ID != 0, searched.Reason == runs.ReasonDiscoveryFailed, searched.Reason == runs.ReasonWorkerLost:
+	case len(audible) > 0, v.MR.Shown.Comment.ID != 0, v.MR.PlanFault != nil, v.MR.ApplyFault != nil,
+		searched.Reason == runs.ReasonDiscoveryFailed, searched.Reason == runs.ReasonWorkerLost:
 		return true
 	}
-	return searched.Reason == "" && slices.ContainsFunc(v.Replies, func(r runs.RunView) bool {
+	return searched.Reason == "" && len(v.Plans) == 0 && slices.ContainsFunc(v.Replies, func(r runs.RunView) bool {
 		return r.ID == searched.Run && r.Trigger.Kind == runs.TriggerComment
 	})
 }
@@ -94,10 +141,16 @@ func commit(c protocol.Commit) string {
 	return c.Short()
 }
 
-func planHead(v runs.View, rows []row) string {
+func planHead(v runs.View, plans []runs.PlanView, rows []row) string {
+	switch {
+	case len(v.Plans) == 0:
+		return blocks("### Nothing to plan", "Commit "+commit(v.MR.Searched.Head)+" affects no project.")
+	case len(rows) == 0:
+		return "### Plan for " + commit(v.MR.Searched.Head)
+	}
 	var counts []*protocol.Counts
-	for _, p := range v.Plans {
-		if p.State == runs.PlanReady {
+	for _, p := range plans {
+		if p.State == runs.PlanReady && !p.Outdated {
 			counts = append(counts, p.Result.Counts)
 		}
 	}
@@ -125,10 +178,7 @@ func (w Writer) doubtfulHead(v runs.View, reason runs.Reason, space *room) strin
 		if reason == runs.ReasonWorkerLost {
 			cause = "This is because " + explain(reason).why + "."
 		}
-		if !space.take(cause) {
-			cause = ""
-		}
-		return blocks("### Plan for "+head+": failed", join(" · ", "❌ Weft could not find the affected projects", w.log(v.MR.Searched.Attempt)), cause, caveat)
+		return blocks("### Plan for "+head+": failed", join(" · ", "❌ Weft could not find the affected projects", w.log(v.MR.Searched.Attempt)), space.fitting(cause), caveat)
 	case runs.ReasonClosed:
 		title := "### Closed"
 		if v.MR.Live.State == forge.Merged {
@@ -142,89 +192,6 @@ func (w Writer) doubtfulHead(v runs.View, reason runs.Reason, space *room) strin
 
 func ofKind(rows []row, kind string) []row {
 	return where(rows, func(r row) bool { return r.kind == kind })
-}
-
-func (w Writer) planRows(plans []runs.PlanView) []row {
-	rows := make([]row, len(plans))
-	for i, p := range plans {
-		rows[i] = w.planRow(p)
-	}
-	byRank(rows)
-	// Inline go the small plans of the table's open part, and the start of a large one if there are few.
-	for i, r := range rows {
-		rows[i].output = ""
-		if i < openRows && (!r.partial || len(rows) <= openInline) {
-			rows[i].output = diff(r.output)
-		}
-	}
-	return rows
-}
-
-// planRow leaves the output as plain text.
-func (w Writer) planRow(p runs.PlanView) row {
-	r := row{project: p.Project}
-	r.rank, r.kind, r.status = w.planStanding(p)
-	switch p.State {
-	case runs.PlanReady, runs.PlanApplying, runs.PlanApplied, runs.PlanApplyFailed, runs.PlanUnknown:
-		r.changes = changes(p.Result.Counts, future)
-		if p.State == runs.PlanApplied {
-			r.changes = changes(p.Result.Counts, past)
-		}
-		r.links = []string{w.output("plan", p.Attempt, protocol.ArtifactPlanText), w.log(p.Attempt)}
-		if p.State != runs.PlanReady || p.Reason == runs.ReasonNotStarted {
-			r.links = append(r.links, w.output("apply log", p.ApplyAttempt, protocol.ArtifactLog))
-		}
-		r.output, r.partial = p.Result.Excerpt, p.Result.Truncated
-	case runs.PlanFailed:
-		r.links, r.problem = []string{w.log(p.Attempt)}, cmp.Or(p.Result.Error, p.Result.Excerpt)
-	case runs.PlanEmpty, runs.PlanPlanning:
-		r.links, r.foldAway = []string{w.log(p.Attempt)}, p.State == runs.PlanEmpty
-	default:
-	}
-	if len(p.ExtraArgs) > 0 {
-		r.status += ", with " + code(strings.Join(p.ExtraArgs, " "))
-		r.foldAway = false // "no changes" under -target says little about the project
-	}
-	return r
-}
-
-func (w Writer) planStanding(p runs.PlanView) (rank int, kind, status string) {
-	switch p.State {
-	case runs.PlanUnknown:
-		return rankUnknown, kindUnknown, "⚠️ Apply outcome unknown"
-	case runs.PlanApplyFailed:
-		return rankFailed, "failed to apply", "❌ Apply failed"
-	case runs.PlanFailed:
-		if p.Reason != "" {
-			return rankFailed, kindFailed, "❌ Failed: " + explain(p.Reason).why
-		}
-		return rankFailed, kindFailed, "❌ Failed"
-	case runs.PlanWaiting:
-		status = "🔒 Waiting for " + w.mergeRequest(p.Holder)
-		if p.Ahead > 0 {
-			status += fmt.Sprintf(" (%d ahead in line)", p.Ahead)
-		}
-		return rankBlocked, "waiting", status
-	case runs.PlanDue, runs.PlanPlanning:
-		return rankWorking, "planning", "⏳ Planning"
-	case runs.PlanReady:
-		rank, status = rankReady, "Ready"
-		if c := p.Result.Counts; c != nil && c.Destroy > 0 {
-			rank, status = rankDestroys, "⚠️ Ready, destroys"
-		}
-		if p.Reason == runs.ReasonNotStarted {
-			rank, status = min(rank, rankFailed), status+"; ❌ "+explain(p.Reason).why
-		}
-		return rank, "ready", status
-	case runs.PlanApplying:
-		return rankWorking, "applying", "⏳ Applying"
-	case runs.PlanApplied:
-		return rankDone, "applied", "✅ Applied"
-	case runs.PlanEmpty:
-		return rankEmpty, kindEmpty, "No changes"
-	default:
-		return rankBlocked, "not planned", "❌ No plan: " + explain(cmp.Or(p.Reason, runs.ReasonNotPlanned)).why
-	}
 }
 
 // waitingNotes says who holds the locks that the plans wait for.

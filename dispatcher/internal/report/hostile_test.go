@@ -80,11 +80,16 @@ func notesFullOf(text string) []string {
 	apply.Trigger.User.Name = text
 	failed := doubted(runs.ReasonDiscoveryFailed)
 	failed.MR.Searched.Error = text
+	fault := &runs.Fault{Reason: runs.ReasonHookFailed, Error: text}
+	v.MR.PlanFault, v.MR.Searched.Notes, apply.Fault, apply.Notes = fault, text, fault, text
+	apply.Merge = runs.Merge{State: runs.MergeRefused, Error: text}
+	v.Plans = append(v.Plans, unplanned(text, runs.ReasonDeleted, func(p *runs.PlanView) { p.MovedTo = text }))
 	notes := []string{writer.Comment(v), writer.Comment(view(v.Plans[0])), writer.Comment(view(v.Plans[0], v.Plans[0])), writer.Comment(failed)}
 	for _, edit := range []func(*runs.RunView){
 		func(*runs.RunView) {},
 		func(r *runs.RunView) { r.Command.Verb = command.Plan },
 		func(r *runs.RunView) { r.Command.Verb = command.Version },
+		func(r *runs.RunView) { r.Command.Verb, r.Command.Operands = command.Import, []string{text} },
 		func(r *runs.RunView) { r.Mistake = &command.Mistake{Problem: text, Try: text} },
 		func(r *runs.RunView) {
 			r.Jobs, r.Reason, r.Error, r.Command.Select.Dir = nil, runs.ReasonNoMatch, text, text

@@ -2,18 +2,22 @@ package report
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	"github.com/terraweft/weft/dispatcher/internal/command"
 	"github.com/terraweft/weft/dispatcher/internal/runs"
 	"github.com/terraweft/weft/protocol"
 )
 
+const endOfOutput = "This is the end of the output. Read the whole:"
+
 // applyReply is the lasting record of an apply.
 func (w Writer) applyReply(v runs.View, run runs.RunView, rows []row, space *room) string {
 	if len(rows) == 0 {
-		return blocks("Nothing was applied, because no plan with changes is ready.", w.waitingNotes(v.Plans), w.nextOrPlan(v, run))
+		return blocks("Nothing was applied, because no plan with changes is ready.", w.waitingNotes(v.Plans), mergeNote(run, space), unlessMerging(run, w.nextOrPlan(v, run)))
 	}
-	head, sum := "**Apply of "+commit(run.Source.Head)+": "+rows[0].kind+"**", ""
+	head, sum := "**Apply of "+commit(run.Source.Head)+": "+strings.TrimPrefix(rows[0].kind, "with ")+"**", ""
 	if len(rows) > 1 {
 		var counts []*protocol.Counts
 		for _, job := range run.Jobs {
@@ -29,34 +33,90 @@ func (w Writer) applyReply(v runs.View, run runs.RunView, rows []row, space *roo
 	return blocks(
 		head, sum,
 		overview(rows, space, "The plan comment has their state."),
-		unknownWarning(ofKind(rows, kindUnknown)),
-		skips(run),
+		unknownWarning("apply", ofKind(rows, kindUnknown)),
+		w.skips(run),
 		w.waitingNotes(v.Plans),
 		problems(rows, space),
-		outputs(rows, space, "This is the end of the output. Read the whole:"),
-		w.nextSteps(v),
+		stepNotes(rows, space),
+		outputs(rows, space, endOfOutput),
+		mergeNote(run, space),
+		unlessMerging(run, w.nextSteps(v)),
 	)
 }
 
+func unlessMerging(run runs.RunView, next string) string {
+	if run.Merge.State == runs.MergeDue || run.Merge.State == runs.MergeDone {
+		return ""
+	}
+	return next
+}
+
+// stateReply is the lasting record of an import or a state rm.
+func (w Writer) stateReply(v runs.View, run runs.RunView, rows []row, space *room) string {
+	if len(rows) == 0 {
+		return "Nothing was " + outcomeOf(run.Command.Verb) + ", because no project was found. Name one with `-d` or `-p`."
+	}
+	action, next := actionOf(run.Command.Verb), w.nextSteps(v)
+	if job := run.Jobs[0]; job.State == runs.JobSucceeded && !ended(v.MR) {
+		next = join(" ", "The state has changed, so any earlier plan of this project is discarded.", w.step("To plan again, comment:", w.commandFor(command.Plan, job.Project)))
+	}
+	return blocks(
+		"**"+capital(action)+" at "+commit(run.Source.Head)+": "+rows[0].kind+"**",
+		overview(rows, space, ""),
+		space.fitting(errorText(strings.Join(slices.Concat([]string{action}, run.Command.Operands), " "))),
+		unknownWarning(action, ofKind(rows, kindUnknown)),
+		w.skips(run),
+		problems(rows, space),
+		stepNotes(rows, space),
+		outputs(rows, space, endOfOutput),
+		next,
+	)
+}
+
+// actionOf names a command that changes state, and is "" for any other.
+func actionOf(verb command.Verb) string {
+	return map[command.Verb]string{command.Apply: "apply", command.Import: "import", command.StateRm: "state rm"}[verb]
+}
+
 // skips says once for each reason why jobs did not run, and what to do.
-func skips(run runs.RunView) string {
+func (w Writer) skips(run runs.RunView) string {
+	type cause struct {
+		reason runs.Reason
+		holder int
+	}
+	outcome := outcomeOf(run.Command.Verb)
+	if run.Command.Verb == command.Import || run.Command.Verb == command.StateRm {
+		outcome = "changed"
+	}
 	var notes []string
-	for _, g := range groupBy(run.Jobs, func(job runs.Job) runs.Reason { return skipReason(run, job) }) {
+	for _, g := range groupBy(run.Jobs, func(job runs.Job) cause { return cause{skipReason(run, job), job.Holder} }) {
 		rows := make([]row, len(g))
 		for i, job := range g {
 			rows[i].project = job.Project
 		}
-		reason := skipReason(run, g[0])
-		words := explain(reason)
-		if reason == runs.ReasonLocked {
-			words.advice = "" // the notes on waiting plans have it
-		}
+		words := w.explainSkip(run, g[0])
 		if words.replan {
 			words.advice = pick(len(g), "It needs a new plan.", "They need new plans.")
 		}
-		notes = append(notes, join(" ", names(rows)+pick(len(g), " was", " were")+" not "+outcomeOf(run.Command.Verb)+", because "+words.why+".", words.advice))
+		notes = append(notes, join(" ", names(rows)+pick(len(g), " was", " were")+" not "+outcome+", because "+words.why+".", words.advice))
 	}
-	return blocks(notes...)
+	return blocks(notes[:min(len(notes), openRows)]...)
+}
+
+func (w Writer) explainSkip(run runs.RunView, job runs.Job) wording {
+	reason := skipReason(run, job)
+	words := explain(reason)
+	if reason != runs.ReasonLocked {
+		return words
+	}
+	words.advice = "" // the notes on waiting plans have it
+	if job.Holder != 0 {
+		words.why = w.mergeRequest(protocol.MR{Number: job.Holder}) + " holds the lock"
+		if run.Command.Verb != command.Plan {
+			words.advice = "Write the command again when that is merged, closed or unlocked."
+		}
+	}
+	return words
 }
 
 func skipReason(run runs.RunView, job runs.Job) runs.Reason {
@@ -82,19 +142,26 @@ func (w Writer) jobRow(run runs.RunView, job runs.Job) row {
 	r := row{project: job.Project, links: []string{w.log(job.Attempt)}}
 	switch job.State {
 	case runs.JobUnknown:
-		r.rank, r.kind, r.status = rankUnknown, kindUnknown, "⚠️ Apply outcome unknown"
+		r.rank, r.kind, r.status = rankUnknown, kindUnknown, "⚠️ "+capital(cmp.Or(actionOf(verb), "job"))+" outcome unknown"
 	case runs.JobFailed:
 		r.rank, r.kind, r.status, r.problem = rankFailed, kindFailed, "❌ Failed", result.Error
 	case runs.JobSkipped:
 		r.rank, r.kind, r.status = rankBlocked, "skipped", "Skipped"
-		if verb == command.Plan && job.Reason == runs.ReasonLocked {
+		switch {
+		case verb == command.Plan && job.Reason == runs.ReasonLocked:
 			r.kind, r.status = "waiting", "🔒 Waiting"
+		case job.Reason == runs.ReasonNoChanges:
+			r.rank, r.kind, r.status = rankEmpty, kindEmpty, "✅ No changes"
+		case job.Reason == runs.ReasonChanged:
+			r.kind, r.status = "with a new plan", "🔄 New plan, not applied"
 		}
 	case runs.JobSucceeded:
 		r.rank, r.kind, r.status = rankDone, "done", "Done"
 		switch {
 		case verb == command.Apply:
 			r.kind, r.status, r.changes = "applied", "✅ Applied", changes(result.Counts, past)
+		case actionOf(verb) != "":
+			r.status = "✅ Done"
 		case verb == command.Plan && result.Changes:
 			r.rank, r.kind, r.status, r.changes = rankReady, "with changes", "Planned", changes(result.Counts, future)
 			r.links = []string{w.output("plan", job.Attempt, protocol.ArtifactPlanText), w.log(job.Attempt)}
@@ -104,11 +171,18 @@ func (w Writer) jobRow(run runs.RunView, job runs.Job) row {
 	default:
 		r.rank, r.kind, r.status = rankWorking, "not finished", "⏳ Not finished"
 	}
-	// An apply's reply gives its reasons below the table.
-	if reason := skipReason(run, job); reason != "" && verb != command.Apply {
-		r.status += ": " + explain(reason).why
+	// The reply to a command that changes state gives its reasons below the table.
+	if skipReason(run, job) != "" && actionOf(verb) == "" {
+		r.status += ": " + w.explainSkip(run, job).why
 	}
-	if verb == command.Apply || verb == command.Version && job.State == runs.JobSucceeded {
+	if run.Command.Destroy {
+		r.status += destroyMark
+	}
+	if job.Silent {
+		return r
+	}
+	r.markdown = result.Markdown
+	if actionOf(verb) != "" || verb == command.Version && job.State == runs.JobSucceeded {
 		r.output, r.partial = fence("text", result.Excerpt), result.Truncated
 	}
 	return r

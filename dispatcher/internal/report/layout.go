@@ -21,9 +21,20 @@ const (
 
 // room is what one note may still hold.
 type room struct {
-	rows  int
-	bytes int  // of errors, plans and outputs
-	terse bool // one link to a row
+	rows     int
+	bytes    int  // of errors, plans and outputs
+	terse    bool // one link to a row
+	markdown int  // bytes of what steps printed as Markdown
+
+	dropped []row // those that it had no room for
+}
+
+// fitting is the text if it fits, or else "".
+func (r *room) fitting(text string) string {
+	if !r.take(text) {
+		return ""
+	}
+	return text
 }
 
 // take reports whether the text fits, and counts it if so.
@@ -38,7 +49,7 @@ func (r *room) take(text string) bool {
 // fit renders a note with less and less room until the forge would take it.
 func (w Writer) fit(rows int, render func(*room) string) string {
 	limit := cmp.Or(w.Style.MaxNoteBytes, 1_000_000)
-	allowed := room{rows: rows, bytes: min(inlineBytes, limit/2)}
+	allowed := room{rows: rows, bytes: min(inlineBytes, limit/2), markdown: limit / 4}
 	for {
 		left := allowed
 		note := render(&left)
@@ -47,6 +58,8 @@ func (w Writer) fit(rows int, render func(*room) string) string {
 			return note
 		case !allowed.terse:
 			allowed.terse, allowed.bytes = true, min(allowed.bytes, limit/8)
+		case allowed.markdown > 0:
+			allowed.markdown = 0
 		case allowed.rows > 0:
 			allowed.rows = int(0.95 * float64(allowed.rows) * float64(limit) / float64(len(note)))
 		case allowed.bytes > 0:
@@ -71,7 +84,9 @@ type row struct {
 	problem  string // plain text
 	output   string // Markdown, shown inline if there is room
 	partial  bool   // the output is not the whole
+	markdown string // as a step printed it
 	foldAway bool
+	ready    bool // a plan that may be applied only if its row is shown
 }
 
 func byRank(rows []row) []row {
@@ -106,10 +121,10 @@ func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
 	return groups
 }
 
-func where[T any](items []T, keep func(T) bool) []T {
+func where[T any](items []T, wanted func(T) bool) []T {
 	var kept []T
 	for _, item := range items {
-		if keep(item) {
+		if wanted(item) {
 			kept = append(kept, item)
 		}
 	}
@@ -138,7 +153,8 @@ func overview(rows []row, space *room, hint string) string {
 		r := rows[0]
 		return join(" · ", name(r.project), r.status, r.changes, r.allLinks())
 	}
-	listed, unlisted := rows[:min(len(rows), space.rows)], rows[min(len(rows), space.rows):]
+	listed, unlisted := keep(rows, space.rows)
+	space.dropped = unlisted
 	main := where(listed, func(r row) bool { return !r.foldAway })
 	parts := []string{table(main[:min(len(main), openRows)], space)}
 	if len(main) > openRows {
@@ -156,6 +172,26 @@ func overview(rows []row, space *room, hint string) string {
 		parts = append(parts, fold(count(len(quiet), "project")+" "+quiet[0].kind, strings.Join(items, "\n"), false))
 	}
 	return blocks(parts...)
+}
+
+// keep chooses so many rows: the top of the table, then ready plans, then the others.
+func keep(rows []row, most int) (kept, dropped []row) {
+	if len(rows) <= most {
+		return rows, nil
+	}
+	top := min(openRows, most)
+	forReady := min(most-top, len(where(rows[top:], func(r row) bool { return r.ready })))
+	left := map[bool]int{true: forReady, false: most - top - forReady}
+	kept = slices.Clone(rows[:top])
+	for _, r := range rows[top:] {
+		if left[r.ready] == 0 {
+			dropped = append(dropped, r)
+			continue
+		}
+		left[r.ready]--
+		kept = append(kept, r)
+	}
+	return kept, dropped
 }
 
 func table(rows []row, space *room) string {
@@ -196,11 +232,13 @@ func problems(rows []row, space *room) string {
 	return blocks(parts...)
 }
 
-func errorText(text string) string {
+func errorText(text string) string { return fence("text", clip(text)) }
+
+func clip(text string) string {
 	if len(text) > protocol.MaxExcerpt {
-		text = text[:protocol.MaxExcerpt] + "…"
+		return text[:protocol.MaxExcerpt] + "…"
 	}
-	return fence("text", text)
+	return text
 }
 
 // outputs shows the rows' outputs while there is room.

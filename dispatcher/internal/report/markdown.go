@@ -12,6 +12,7 @@ import (
 
 // Text from a repository or a comment enters a note only through this file,
 // and only as code: forges find mentions, references and links in any other text.
+// The one exception is a step's Markdown, which rewrite.go writes anew.
 
 const (
 	maxName = 160 // characters of a name or of a list of arguments
@@ -57,9 +58,11 @@ func oneLine(text string, most int) string {
 	return string(runes)
 }
 
-// code is a code span that the text cannot close.
-func code(text string) string {
-	text = oneLine(text, maxName)
+// code is a short code span that the text cannot close.
+func code(text string) string { return span(oneLine(text, maxName)) }
+
+// span is a code span for one printable line.
+func span(text string) string {
 	if strings.TrimSpace(text) == "" {
 		return "` `"
 	}

@@ -19,26 +19,50 @@ func (w Writer) nextSteps(v runs.View) string {
 	default:
 		return blocks(w.unlockStep(v.Plans), w.step("To plan the latest commit, comment:", command.Command{Verb: command.Plan}))
 	}
-	if steps := blocks(w.unlockStep(v.Plans), w.deadlockStep(v.Plans), w.replanStep(v.Plans), w.applyStep(v.Plans)); steps != "" {
-		return steps
-	}
+	steps := blocks(w.unlockStep(v.Plans), w.deadlockStep(v.Plans), w.manualStep(v.Plans), w.replanStep(v), w.applyStep(v), w.overCapStep(v.Plans))
 	switch {
-	case len(inState(v.Plans, runs.PlanPlanning, runs.PlanDue)) > 0:
+	case steps != "":
+		return steps
+	case slices.ContainsFunc(v.Plans, planning):
 		return w.underWay()
 	case len(inState(v.Plans, runs.PlanApplying)) > 0:
 		return "Weft will reply when the apply ends."
 	case len(inState(v.Plans, runs.PlanWaiting)) > 0:
-		return "There is nothing to do but wait. To leave the line, comment " + code(w.command(command.Command{Verb: command.Unlock})) + "."
+		return join(" ", "There is nothing to do but wait.", w.aside("To leave the line, comment", command.Unlock))
+	case w.Shadow || len(inState(v.Plans, runs.PlanEmpty, runs.PlanApplied)) < len(counted(v.Plans)):
+		return ""
+	case v.ApplyHooksDue || v.PlanHooksDue:
+		return "The post-workflow hooks have yet to finish."
 	case len(inState(v.Plans, runs.PlanApplied)) > 0:
 		return "Everything is applied. Merge to free the locks."
-	case len(v.Plans) > 0:
+	case len(counted(v.Plans)) > 0:
 		return "There is nothing to apply."
 	}
 	return ""
 }
 
 func (w Writer) underWay() string {
-	return "Weft is planning, and keeps the plan comment current. To stop it, comment " + code(w.command(command.Command{Verb: command.Cancel})) + "."
+	return join(" ", "Weft is planning, and keeps the plan comment current.", w.aside("To stop it, comment", command.Cancel))
+}
+
+func (w Writer) manualStep(plans []runs.PlanView) string {
+	manual := where(missing(plans, runs.ReasonManual), audible)
+	switch len(manual) {
+	case 0:
+		return ""
+	case 1:
+		return w.step("To plan "+name(manual[0].Project)+", comment:", w.commandFor(command.Plan, manual[0].Project))
+	}
+	return w.step("To plan all projects, also those with autoplan off, comment:", command.Command{Verb: command.Plan})
+}
+
+func (w Writer) overCapStep(plans []runs.PlanView) string {
+	waiting := missing(plans, runs.ReasonOverCap)
+	if len(waiting) == 0 {
+		return ""
+	}
+	lead := "This merge request affects more projects than Weft plans unasked. If that is meant, plan them all with:"
+	return w.step(lead, command.Command{Verb: command.Plan})
 }
 
 func inDoubt(p runs.PlanView) bool {
@@ -53,7 +77,7 @@ func (w Writer) unlockStep(plans []runs.PlanView) string {
 	}
 	lead := fmt.Sprintf("Make sure that Terraform has stopped for %s, and check the state. Then unlock %s and plan it again:",
 		names(projectRows(doubtful)), pick(len(doubtful), "the project", "each project like this,"))
-	return w.step(lead, commandFor(command.Unlock, doubtful[0].Project))
+	return w.step(lead, w.commandFor(command.Unlock, doubtful[0].Project))
 }
 
 func (w Writer) deadlockStep(plans []runs.PlanView) string {
@@ -63,36 +87,47 @@ func (w Writer) deadlockStep(plans []runs.PlanView) string {
 	return w.step("To end the deadlock, comment on the merge request that gives way. The other's plans may then undo what it applied:", command.Command{Verb: command.Unlock})
 }
 
-func (w Writer) replanStep(plans []runs.PlanView) string {
-	broken := slices.DeleteFunc(inState(plans, runs.PlanFailed, runs.PlanMissing, runs.PlanApplyFailed), inDoubt)
-	if len(broken) == 0 {
-		return ""
-	}
-	first := broken[0]
-	one := commandFor(command.Plan, first.Project)
-	one.ExtraArgs = first.ExtraArgs
+func (w Writer) replanStep(v runs.View) string {
+	broken := slices.DeleteFunc(inState(counted(v.Plans), runs.PlanFailed, runs.PlanMissing, runs.PlanApplyFailed), func(p runs.PlanView) bool {
+		return inDoubt(p) || p.Outdated || isMissing(p, runs.ReasonOverCap)
+	})
 	lead := "Plan"
-	if len(inState(broken, runs.PlanFailed, runs.PlanApplyFailed)) > 0 {
+	if v.MR.PlanFault != nil || len(inState(broken, runs.PlanFailed, runs.PlanApplyFailed)) > 0 {
 		lead = "Push a fix, or plan"
 	}
-	if len(broken) == 1 {
-		return w.step(lead+" "+name(first.Project)+" again with:", one)
+	switch {
+	case v.MR.PlanFault != nil || len(broken) > 1:
+		return w.step(lead+" all projects again with:", command.Command{Verb: command.Plan})
+	case len(broken) == 0:
+		return ""
 	}
-	return w.step(lead+" all projects again with:", command.Command{Verb: command.Plan})
+	one := w.commandFor(command.Plan, broken[0].Project)
+	one.ExtraArgs, one.Destroy = broken[0].ExtraArgs, broken[0].Destroy
+	return w.step(lead+" "+name(broken[0].Project)+" again with:", one)
 }
 
-func (w Writer) applyStep(plans []runs.PlanView) string {
-	ready := inState(plans, runs.PlanReady)
+func (w Writer) applyStep(v runs.View) string {
+	ready := where(inState(v.Plans, runs.PlanReady), func(p runs.PlanView) bool { return !p.Outdated && !p.Result.Mocked })
 	all := command.Command{Verb: command.Apply}
+	if len(ready) == 0 {
+		if v.MR.ApplyFault == nil {
+			return ""
+		}
+		return w.step("When the cause of the apply run's failure is mended, comment:", all)
+	}
+	// The example should be one that can go first, and that the comment shows.
+	first := slices.Concat(where(unblocked(ready), audible), unblocked(ready), ready)[0]
+	one := w.commandFor(command.Apply, first.Project)
 	switch {
-	case len(ready) == 0:
-		return ""
-	case len(plans) == 1:
+	case !w.offers(all) && len(ready) > 1:
+		return w.step(fmt.Sprintf("To apply the %d ready plans, name each with `-d` or `-p`, as in:", len(ready)), one)
+	case w.offers(all) && len(v.Plans) == 1:
 		return w.step("To apply this plan, comment:", all)
+	case w.offers(all) && !audible(first):
+		return w.step("To apply "+pick(len(ready), "the ready plan", fmt.Sprintf("the %d ready plans", len(ready)))+", comment:", all)
 	case len(ready) == 1:
-		return w.step("To apply "+name(ready[0].Project)+", comment:", commandFor(command.Apply, ready[0].Project))
+		return w.step("To apply "+name(first.Project)+", comment:", one)
 	}
 	// Not code(), which may shorten: a command has no backtick or control character.
-	one := "`" + w.command(commandFor(command.Apply, ready[0].Project)) + "`"
-	return w.step(fmt.Sprintf("To apply one project, name it, as in %s. To apply the %d ready plans, comment:", one, len(ready)), all)
+	return w.step(fmt.Sprintf("To apply one project, name it, as in `%s`. To apply the %d ready plans, comment:", w.command(one), len(ready)), all)
 }

@@ -1,6 +1,10 @@
 package report
 
-import "github.com/terraweft/weft/dispatcher/internal/runs"
+import (
+	"strings"
+
+	"github.com/terraweft/weft/dispatcher/internal/runs"
+)
 
 // wording explains a reason.
 type wording struct {
@@ -31,6 +35,23 @@ var reasons = map[runs.Reason]wording{
 	runs.ReasonApplying:        {why: "an earlier command's apply is under way", advice: "Wait for the reply to that command."},
 	runs.ReasonNotStarted:      {why: "the last apply failed before it could change anything", advice: "The plan is still ready."},
 	runs.ReasonWorkerLost:      {why: "every worker that took the job stopped answering", advice: "Write the command again. If this repeats, ask Weft's operator to check the workers."},
+
+	runs.ReasonAmbiguous:      {why: "the command needs exactly one project", advice: "Name it with `-p`, or with `-d` and `-w`."},
+	runs.ReasonExcluded:       {why: "the server's config leaves this project out", advice: "Weft's operator chooses the folders that it serves."},
+	runs.ReasonBranch:         {why: "the server's config does not serve this target branch", advice: "Change the target, or ask Weft's operator about `branch` in `repos.yaml`."},
+	runs.ReasonShadow:         {why: "Weft runs in shadow mode here, and only plans", advice: "Give this command to Atlantis."},
+	runs.ReasonUnlockLabel:    {why: "this merge request has the label that forbids it", advice: "Remove the label that `--disable-unlock-label` names, then write the command again."},
+	runs.ReasonHookFailed:     {why: "a post-workflow hook failed", advice: "Mend the cause, then write the command again."},
+	runs.ReasonManual:         {why: "autoplan is off for the project", replan: true},
+	runs.ReasonDeleted:        {why: "the merge request deletes the project", advice: "Nothing is destroyed unasked: the plan comment has the command for that."},
+	runs.ReasonOverCap:        {why: "more projects are affected than Weft plans unasked", replan: true},
+	runs.ReasonStateChanged:   {why: "an import or a state rm discarded the plan", replan: true},
+	runs.ReasonParentFailed:   {why: "a project that must go first failed", advice: "Mend that one, then write the command again."},
+	runs.ReasonParentPending:  {why: "a project that must go first is not applied yet", advice: "Apply that one first, or both with one command."},
+	runs.ReasonChanged:        {why: "planning again after an earlier project's apply gave other changes than those shown", advice: "**The plan comment shows the new plan, which needs a new apply.**"},
+	runs.ReasonNoChanges:      {why: "planning again after an earlier project's apply left nothing to do"},
+	runs.ReasonMocked:         {why: "the plan was made on mock outputs", advice: "It needs a plan on real ones, once the projects that it depends on are applied."},
+	runs.ReasonOutputsChanged: {why: "a dependency's outputs have changed since the plan", advice: "Weft makes a new plan, which needs a new apply."},
 }
 
 // explain also has words for a reason that a newer Weft stored.
@@ -44,11 +65,13 @@ func explain(reason runs.Reason) wording {
 	return wording{why: "the recorded reason is " + code(string(reason))}
 }
 
-// unknownWarning goes wherever an apply was lost.
-func unknownWarning(rows []row) string {
+func capital(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
+
+// unknownWarning goes wherever an apply, an import or a state rm was lost.
+func unknownWarning(action string, rows []row) string {
 	if len(rows) == 0 {
 		return ""
 	}
-	return "⚠️ **Apply outcome unknown** for " + names(rows) + ". Weft lost contact with the worker after the apply began, and will not repeat it. " +
+	return "⚠️ **" + capital(action) + " outcome unknown** for " + names(rows) + ". Weft lost contact with the worker after the " + action + " began, and will not repeat it. " +
 		"**Terraform may still be running**, and may have made some, all or none of the changes."
 }

@@ -7,14 +7,16 @@ import (
 
 	"github.com/terraweft/weft/dispatcher/internal/command"
 	"github.com/terraweft/weft/dispatcher/internal/runs"
-	"github.com/terraweft/weft/protocol"
 )
 
 // Reply answers a finished run. It starts with a mention of the run's author.
 func (w Writer) Reply(v runs.View, run runs.RunView) string {
 	rows := w.jobRows(run)
 	return w.fit(len(rows), func(space *room) string {
-		return join(" ", mention(run.Trigger.User), w.answer(v, run, rows, space))
+		hooks := blocks(w.fault("run", run.Fault, space), hookNotes(run.Notes, space))
+		// What the hooks say goes below the headline, so that the next step stays last.
+		headline, rest, _ := strings.Cut(w.answer(v, run, rows, space), "\n\n")
+		return blocks(join(" ", mention(run.Trigger.User), headline), hooks, rest)
 	})
 }
 
@@ -30,6 +32,8 @@ func (w Writer) answer(v runs.View, run runs.RunView, rows []row, space *room) s
 		return w.planReply(v, run, rows, space)
 	case command.Apply:
 		return w.applyReply(v, run, rows, space)
+	case command.Import, command.StateRm:
+		return w.stateReply(v, run, rows, space)
 	case command.Version:
 		return versionReply(run, rows, space)
 	case command.Unlock:
@@ -53,38 +57,19 @@ func (w Writer) mistakeReply(m command.Mistake) string {
 	return blocks("Nothing was run.", fence("text", strings.ReplaceAll(m.Problem, ". ", ".\n")), next)
 }
 
-func (w Writer) help() string {
-	return blocks(
-		"Write a command as a comment of its own: "+code(w.Prefix+" COMMAND [FLAGS] [-- TERRAFORM OPTIONS]"),
-		"| Command | What it does |\n|-|-|\n"+
-			"| `plan` | Plans every project that this merge request affects |\n"+
-			"| `apply` | Applies the plans that were shown before you commented |\n"+
-			"| `unlock` | Frees this merge request's locks and discards its plans |\n"+
-			"| `cancel` | Stops queued and running work, but never a running apply |\n"+
-			"| `version` | Shows the Terraform version of each project |\n"+
-			"| `help` | Shows this text |",
-		"| Flag | Limits a command to |\n|-|-|\n"+
-			"| `-d DIR` | The project in this folder, from the repository's root |\n"+
-			"| `-w WORKSPACE` | This workspace of that folder |\n"+
-			"| `-p PROJECT` | The project with this name; not with `-d` or `-w` |",
-		w.step("For example:", command.Command{Verb: command.Plan, Select: protocol.Selector{Dir: "live/network"}, ExtraArgs: []string{"-target=aws_vpc.main"}}),
-	)
-}
-
 // refusal explains a run that had no job.
 func (w Writer) refusal(v runs.View, run runs.RunView, space *room) string {
 	words := explain(run.Reason)
 	text := join(" ", fmt.Sprintf("Nothing was %s, because %s.", outcomeOf(run.Command.Verb), words.why), words.advice)
-	cause := errorText(run.Error)
-	if !space.take(cause) {
-		cause = ""
-	}
+	cause := space.fitting(errorText(run.Error))
 	var next string
 	switch {
 	case run.Reason == runs.ReasonDiscoveryFailed || run.Reason == runs.ReasonWorkerLost:
 		text = join(" · ", text, w.log(run.Discovery))
 	case run.Reason == runs.ReasonNoMatch:
 		next = w.noMatch(v, run)
+	case run.Reason == runs.ReasonAmbiguous && len(v.Plans) > 0:
+		next = "This merge request has " + names(projectRows(v.Plans)) + "."
 	case words.replan && doubt(v.MR) != runs.ReasonClosed:
 		next = w.nextOrPlan(v, run)
 	}
@@ -94,6 +79,7 @@ func (w Writer) refusal(v runs.View, run runs.RunView, space *room) string {
 func outcomeOf(verb command.Verb) string {
 	return cmp.Or(map[command.Verb]string{
 		command.Plan: "planned", command.Apply: "applied", command.Unlock: "unlocked", command.Cancel: "cancelled",
+		command.Import: "imported", command.StateRm: "removed",
 	}[verb], "run")
 }
 
@@ -101,7 +87,16 @@ func (w Writer) noMatch(v runs.View, run runs.RunView) string {
 	if run.Command.Select.IsZero() {
 		return w.nextOrPlan(v, run)
 	}
-	text := "Check " + code(strings.TrimPrefix(run.Command.String(), string(run.Command.Verb)+" ")) + ": a folder is given from the repository's root, and letter case counts."
+	selector := run.Command.Select
+	text := "Check " + code(strings.TrimSpace(command.Command{Select: selector}.String())) + ": a folder is given from the repository's root, and letter case counts."
+	switch {
+	case run.Command.Destroy:
+		text += " `--destroy` takes only projects that this merge request deletes."
+	case selector.Regexp:
+		text += " A regular expression must match a whole name."
+	case strings.ContainsAny(selector.Name, `*+?|[(\`):
+		text += " Regular expressions work only on a server with `--enable-regexp-cmd`."
+	}
 	if len(v.Plans) > 0 {
 		text += " This merge request has " + names(projectRows(v.Plans)) + "."
 	}
@@ -117,7 +112,9 @@ func (w Writer) nextOrPlan(v runs.View, run runs.RunView) string {
 }
 
 func (w Writer) planReply(v runs.View, run runs.RunView, rows []row, space *room) string {
-	waiting := where(inState(v.Plans, runs.PlanWaiting), func(p runs.PlanView) bool { return run.Command.Select.Matches(p.Project) })
+	matches := run.Command.Select.Matcher()
+	chosen := where(v.Plans, func(p runs.PlanView) bool { return matches(p.Project) })
+	waiting := inState(chosen, runs.PlanWaiting)
 	var see string
 	if url := v.MR.Shown.Comment.URL; url != "" {
 		see = "See " + link("the plan comment", url) + "."
@@ -127,19 +124,19 @@ func (w Writer) planReply(v runs.View, run runs.RunView, rows []row, space *room
 	case len(rows) == 0 && len(v.Plans) == 0:
 		return "There is nothing to plan: commit " + head + " affects no project."
 	case len(rows) == 0:
-		broken := where(inState(v.Plans, runs.PlanFailed, runs.PlanMissing, runs.PlanUnknown), func(p runs.PlanView) bool { return run.Command.Select.Matches(p.Project) })
+		broken := inState(counted(chosen), runs.PlanFailed, runs.PlanMissing, runs.PlanUnknown)
 		if len(broken) > 0 {
 			see = join(" ", "❌ "+names(projectRows(broken))+" could not be planned.", see)
 		}
-		return blocks(join(" ", "No plan was made.", see), w.waitingNotes(waiting))
+		return blocks(join(" ", "No plan was made.", see), w.waitingNotes(waiting), w.deletedNotes(chosen, space))
 	case len(rows) == 1:
-		return blocks(join(" ", "Plan for "+head+": "+tally(rows)+".", see), overview(rows, space, ""), w.waitingNotes(waiting))
+		return blocks(join(" ", "Plan for "+head+": "+tally(rows)+".", see), overview(rows, space, ""), w.readyNotes(chosen), stepNotes(rows, space), w.waitingNotes(waiting))
 	}
 	var failures string
 	if failed := ofKind(rows, kindFailed); len(failed) > 0 {
 		failures = "❌ Failed: " + names(failed) + "."
 	}
-	return blocks(join(" ", "Plan for "+head+": "+tally(rows)+".", see), failures, skips(run), w.waitingNotes(waiting))
+	return blocks(join(" ", "Plan for "+head+": "+tally(rows)+".", see), failures, w.skips(run), w.waitingNotes(waiting))
 }
 
 func versionReply(run runs.RunView, rows []row, space *room) string {

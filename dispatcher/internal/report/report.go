@@ -6,6 +6,7 @@ package report
 import (
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/terraweft/weft/dispatcher/internal/command"
@@ -19,15 +20,26 @@ type Writer struct {
 	StatusName string
 	URL        string // of the dispatchers, which serve the output
 	Style      forge.Style
+	// Parser is the installation's, so that help and next steps offer only what is on.
+	Parser command.Parser
+
+	Shadow                bool // plans only, beside another tool: no statuses, and no word of applying
+	HideUnchanged         bool // projects with no changes are only counted
+	PendingApply          bool // the apply status runs as soon as a plan is ready
+	ProjectStatuses       bool // each project has statuses of its own too
+	QuietStatusNoProjects bool // no statuses for a merge request with no project
+	QuietStatusNoPlans    bool // nor for one whose projects nobody has to plan
 }
 
 // command is the comment to write.
 func (w Writer) command(c command.Command) string { return w.Prefix + " " + c.String() }
 
 // commandFor is the command for one project alone.
-func commandFor(verb command.Verb, p protocol.Project) command.Command {
+func (w Writer) commandFor(verb command.Verb, p protocol.Project) command.Command {
 	selector := protocol.Selector{Dir: p.Dir}
 	switch {
+	case w.Parser.Regexp && regexp.QuoteMeta(p.Name) != p.Name:
+		selector = protocol.Selector{Name: regexp.QuoteMeta(p.Name), Regexp: true}
 	case p.Name != "":
 		selector = protocol.Selector{Name: p.Name}
 	case p.Workspace != protocol.DefaultWorkspace:
@@ -36,8 +48,28 @@ func commandFor(verb command.Verb, p protocol.Project) command.Command {
 	return command.Command{Verb: verb, Select: selector}
 }
 
-// step is a sentence, then a command in a block, which the forge gives a copy button.
+// isOn reports whether commands with the verb work here.
+func (w Writer) isOn(verb command.Verb) bool {
+	changesThings := verb == command.Apply || verb == command.Unlock || verb == command.Import || verb == command.StateRm
+	return w.Parser.IsOn(verb) && (!w.Shadow || !changesThings)
+}
+
+func (w Writer) offers(c command.Command) bool { return w.isOn(c.Verb) && w.Parser.Allows(c) }
+
+// aside is a sentence that ends in a bare command. It is "" if that would be refused.
+func (w Writer) aside(lead string, verb command.Verb) string {
+	if !w.isOn(verb) {
+		return ""
+	}
+	return lead + " " + code(w.command(command.Command{Verb: verb})) + "."
+}
+
+// step is a sentence, then a command in a block, which the forge gives a copy
+// button. It is "" if the command would be refused.
 func (w Writer) step(lead string, c command.Command) string {
+	if !w.offers(c) {
+		return ""
+	}
 	return lead + "\n\n```\n" + w.command(c) + "\n```"
 }
 

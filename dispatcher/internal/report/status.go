@@ -1,71 +1,152 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/terraweft/weft/dispatcher/internal/forge"
 	"github.com/terraweft/weft/dispatcher/internal/runs"
+	"github.com/terraweft/weft/protocol"
 )
 
 // A running status never changes its text or link, since GitLab refuses to go from running to running.
 const (
-	planRunning  = "Planning, or waiting for a lock"
+	planRunning  = "Planning, or waiting for a lock or a command"
 	applyRunning = "Not everything is applied yet"
 )
 
-// Statuses are those that the live head should have, the plan's first.
+const (
+	maxProjectStatuses = 200 // projects; past it, a merge request has only the totals
+	maxStatusName      = 255 // characters
+)
+
+// Statuses are those that the live head should have, the plan's total first.
 func (w Writer) Statuses(v runs.View) []forge.Status {
-	if v.MR.Searched == nil || ended(v.MR) {
+	if v.MR.Searched == nil || ended(v.MR) || w.Shadow || w.quiet(v) {
 		return nil
 	}
-	plan := forge.Status{Name: w.StatusName + "/plan", URL: v.MR.Live.URL}
+	v.Plans = counted(v.Plans)
+	statuses := w.statusPair(v, w.StatusName+"/plan", w.StatusName+"/apply")
+	if w.ProjectStatuses && len(v.Plans) <= maxProjectStatuses {
+		statuses = append(statuses, w.projectStatuses(v)...)
+	}
+	return statuses
+}
+
+// counted leaves out the projects that nobody has to plan.
+func counted(plans []runs.PlanView) []runs.PlanView {
+	return where(plans, func(p runs.PlanView) bool { return !isMissing(p, runs.ReasonManual, runs.ReasonDeleted) })
+}
+
+// quiet never hides a failure, nor leaves a status that the commit already has out of date.
+func (w Writer) quiet(v runs.View) bool {
+	if v.MR.PlanFault != nil || v.MR.ApplyFault != nil || isShown(v.MR, w.StatusName+"/plan") {
+		return false
+	}
+	switch doubt(v.MR) {
+	case runs.ReasonDiscovering:
+		return w.QuietStatusNoProjects || w.QuietStatusNoPlans
+	case "":
+		return w.QuietStatusNoProjects && len(v.Plans) == 0 || w.QuietStatusNoPlans && len(counted(v.Plans)) == 0
+	default:
+		return false
+	}
+}
+
+func isShown(mr runs.MR, statusName string) bool {
+	return mr.Shown.Commit == mr.Live.Head && slices.ContainsFunc(mr.Shown.Statuses, func(s forge.Status) bool { return s.Name == statusName })
+}
+
+func (w Writer) statusPair(v runs.View, planName, applyName string) []forge.Status {
+	plan, apply := forge.Status{Name: planName, URL: v.MR.Live.URL}, forge.Status{Name: applyName, URL: v.MR.Live.URL}
 	plan.State, plan.Description = planStatus(v)
-	apply := forge.Status{Name: w.StatusName + "/apply", URL: v.MR.Live.URL}
-	apply.State, apply.Description = applyStatus(v, plan.State, apply.Name)
+	apply.State, apply.Description = w.applyStatus(v, plan.State, applyName)
 	if apply.State == "" {
 		return []forge.Status{plan}
 	}
 	return []forge.Status{plan, apply}
 }
 
+// projectStatuses judges each project as if it were alone. Hooks are no project's, so only the totals show them.
+func (w Writer) projectStatuses(v runs.View) []forge.Status {
+	one := runs.View{MR: v.MR}
+	one.MR.PlanFault, one.MR.ApplyFault = nil, nil
+	var statuses []forge.Status
+	taken := map[string]bool{}
+	for i, p := range v.Plans {
+		label := cmp.Or(p.Project.Name, p.Project.Dir+"/"+p.Project.Workspace)
+		if taken[label] {
+			label += " " + shortHash(p.Project.Key())
+		}
+		taken[label] = true
+		planName := statusName(w.StatusName + "/plan: " + label)
+		// Until discovery ends, nobody knows whether the commit affects the project.
+		if doubt(v.MR) == "" || isShown(v.MR, planName) {
+			one.Plans = v.Plans[i : i+1]
+			statuses = append(statuses, w.statusPair(one, planName, statusName(w.StatusName+"/apply: "+label))...)
+		}
+	}
+	return statuses
+}
+
+// statusName ends a name that it has to cut or clean with a hash, which keeps it apart from others.
+func statusName(full string) string {
+	runes := []rune(oneLine(full, len(full)))
+	if len(runes) <= maxStatusName && string(runes) == full {
+		return full
+	}
+	hash := " " + shortHash(full)
+	return string(runes[:min(len(runes), maxStatusName-len(hash))]) + hash
+}
+
+func shortHash(text string) string { return string(protocol.DigestOf([]byte(text))[:12]) }
+
+func planning(p runs.PlanView) bool {
+	return p.Outdated || p.State == runs.PlanDue || p.State == runs.PlanPlanning
+}
+
 func planStatus(v runs.View) (forge.StatusState, string) {
 	reason := doubt(v.MR)
 	failed, empty := len(inState(v.Plans, runs.PlanFailed, runs.PlanMissing)), len(inState(v.Plans, runs.PlanEmpty))
 	switch {
-	case reason == runs.ReasonDiscovering || len(inState(v.Plans, runs.PlanWaiting, runs.PlanDue, runs.PlanPlanning)) > 0:
+	case reason == runs.ReasonDiscovering || v.PlanHooksDue || slices.ContainsFunc(v.Plans, planning):
+		return forge.StatusRunning, planRunning
+	case v.MR.PlanFault != nil:
+		return forge.StatusFailed, "Failed: " + explain(v.MR.PlanFault.Reason).why
+	case len(inState(v.Plans, runs.PlanWaiting)) > 0 || reason == "" && len(missing(v.Plans, runs.ReasonOverCap)) > 0:
 		return forge.StatusRunning, planRunning
 	case reason != "":
 		return forge.StatusFailed, "No current plan: " + explain(reason).why
 	case failed > 0:
 		return forge.StatusFailed, fmt.Sprintf("%d of %s failed or must be planned again", failed, count(len(v.Plans), "project"))
 	case len(v.Plans) == 0:
-		return forge.StatusSuccess, "No project is affected"
+		return forge.StatusSuccess, "No project needs a plan"
 	}
 	return forge.StatusSuccess, fmt.Sprintf("%s planned, %d with changes", count(len(v.Plans), "project"), len(v.Plans)-empty)
 }
 
 // applyStatus has no state while nobody has begun to apply.
-func applyStatus(v runs.View, plan forge.StatusState, statusName string) (forge.StatusState, string) {
+func (w Writer) applyStatus(v runs.View, plan forge.StatusState, statusName string) (forge.StatusState, string) {
 	have := func(states ...runs.PlanState) int { return len(inState(v.Plans, states...)) }
-	refused := len(where(inState(v.Plans, runs.PlanMissing), func(p runs.PlanView) bool {
-		return p.Reason == runs.ReasonStale || p.Reason == runs.ReasonSpent
-	}))
+	refused := len(missing(v.Plans, runs.ReasonStale, runs.ReasonSpent))
 	notStarted := len(where(inState(v.Plans, runs.PlanReady), func(p runs.PlanView) bool { return p.Reason == runs.ReasonNotStarted }))
-	shown := v.MR.Shown.Commit == v.MR.Live.Head &&
-		slices.ContainsFunc(v.MR.Shown.Statuses, func(s forge.Status) bool { return s.Name == statusName })
 	switch {
-	case plan == forge.StatusSuccess && have(runs.PlanEmpty) == len(v.Plans):
-		return forge.StatusSuccess, "Nothing to apply"
-	case plan == forge.StatusSuccess && have(runs.PlanEmpty, runs.PlanApplied) == len(v.Plans):
-		return forge.StatusSuccess, count(have(runs.PlanApplied), "project") + " applied"
 	case have(runs.PlanUnknown) > 0:
 		return forge.StatusFailed, "Apply outcome unknown for " + count(have(runs.PlanUnknown), "project")
 	case have(runs.PlanApplyFailed)+notStarted > 0:
 		return forge.StatusFailed, count(have(runs.PlanApplyFailed)+notStarted, "project") + " failed to apply"
 	case refused > 0:
 		return forge.StatusFailed, count(refused, "project") + " must be planned again"
-	case shown || have(runs.PlanApplying, runs.PlanApplied) > 0:
+	case v.ApplyHooksDue:
+		return forge.StatusRunning, applyRunning
+	case v.MR.ApplyFault != nil:
+		return forge.StatusFailed, "Failed: " + explain(v.MR.ApplyFault.Reason).why
+	case plan == forge.StatusSuccess && have(runs.PlanEmpty) == len(v.Plans):
+		return forge.StatusSuccess, "Nothing to apply"
+	case plan == forge.StatusSuccess && have(runs.PlanEmpty, runs.PlanApplied) == len(v.Plans):
+		return forge.StatusSuccess, count(have(runs.PlanApplied), "project") + " applied"
+	case isShown(v.MR, statusName) || have(runs.PlanApplying, runs.PlanApplied) > 0, w.PendingApply && doubt(v.MR) == "" && have(runs.PlanReady) > 0:
 		return forge.StatusRunning, applyRunning
 	}
 	return "", ""

@@ -27,6 +27,7 @@ func TestStatuses(t *testing.T) {
 	closed, moved := of(runs.PlanReady), of(runs.PlanEmpty)
 	closed.MR.Live.State, moved.MR.Live.Head = forge.Closed, "0123abcd"
 
+	hook := &runs.Fault{Reason: runs.ReasonHookFailed}
 	running := map[string]forge.Status{}
 	for name, c := range map[string]struct {
 		view runs.View
@@ -52,6 +53,13 @@ func TestStatuses(t *testing.T) {
 		"stale":            {view(plan("a", runs.PlanMissing, because(runs.ReasonStale))), "plan=failed apply=failed"},
 		"not started":      {view(plan("a", runs.PlanReady, because(runs.ReasonNotStarted))), "plan=success apply=failed"},
 		"green before":     {greenAt(head), "plan=success apply=running"},
+		"manual, deleted":  {view(unplanned("a", runs.ReasonManual), unplanned("b", runs.ReasonDeleted), plan("c", runs.PlanApplied)), "plan=success apply=success"},
+		"over the cap":     {view(unplanned("a", runs.ReasonOverCap)), "plan=running"},
+		"outdated":         {view(plan("a", runs.PlanApplied), plan("b", runs.PlanEmpty, outdated)), "plan=running apply=running"},
+		"plan fault":       {edited(of(runs.PlanEmpty), func(v *runs.View) { v.MR.PlanFault = hook }), "plan=failed"},
+		"apply fault":      {edited(of(runs.PlanApplied), func(v *runs.View) { v.MR.ApplyFault = hook }), "plan=success apply=failed"},
+		"plan hooks due":   {edited(of(runs.PlanEmpty), func(v *runs.View) { v.PlanHooksDue = true }), "plan=running"},
+		"apply hooks due":  {edited(of(runs.PlanApplied), func(v *runs.View) { v.ApplyHooksDue = true }), "plan=success apply=running"},
 		"green elsewhere":  {greenAt("0123abcd"), "plan=success"},
 	} {
 		var got []string
