@@ -129,7 +129,7 @@ func TestAnIDThatCannotMatchIsAnnounced(t *testing.T) {
 }
 
 func TestReviewHoldsAFaultyFileAgainstTheRules(t *testing.T) {
-	repo := &File{"a.yaml", []byte("version: 3\nprojects:\n- {dir: a, nmae: a}\n- {dir: a, workflow: default}\n")}
+	repo := &File{"a.yaml", []byte("version: 3\nprojects:\n- {dir: a, names: a}\n- {dir: a, workflow: default}\n")}
 	mistakes, _ := Review(&File{"r.yaml", []byte("repos: []")}, repo, "", "")
 	wantProblems(t, mistakes, `:3:…"name"?`, ":4:…also on line 3", ":4:…may not set workflow")
 
