@@ -95,11 +95,11 @@ func (w *Worker) attempt(ctx context.Context, job protocol.JobID, log *slog.Logg
 
 	spec, began := claim.Spec, time.Now()
 	log = log.With("kind", spec.Kind, "mr", spec.MR.String(), "dir", spec.Project.Dir)
-	log.Info("job claimed")
 	ctx, span := observability.Start(ctx, "job "+string(spec.Kind),
 		attribute.String("weft.job", string(job)), attribute.String("weft.run", string(spec.Run)),
 		attribute.String("weft.mr", spec.MR.String()), attribute.String("weft.worker", string(w.caller.Worker)),
 		attribute.String("weft.dir", spec.Project.Dir), attribute.String("weft.workspace", spec.Project.Workspace))
+	log.InfoContext(ctx, "job claimed")
 
 	result, err := w.work(ctx, claim, log)
 	defer observability.End(span, jobs.Redact(err))
@@ -113,7 +113,7 @@ func (w *Worker) attempt(ctx context.Context, job protocol.JobID, log *slog.Logg
 	if err := claim.Finish(ctx, result); err != nil {
 		return err
 	}
-	log.Info("job ended", "outcome", result.Outcome, "took", time.Since(began).Round(time.Millisecond))
+	log.InfoContext(ctx, "job ended", "outcome", result.Outcome, "took", time.Since(began).Round(time.Millisecond))
 	return handedBack
 }
 
@@ -128,7 +128,7 @@ func conclude(result protocol.Result, err error) (protocol.Result, error) {
 	default:
 		result.Outcome = protocol.Succeeded
 	}
-	result.Excerpt = strings.ToValidUTF8(result.Excerpt, "?")
+	result.Excerpt, result.Markdown = strings.ToValidUTF8(result.Excerpt, "?"), strings.ToValidUTF8(result.Markdown, "?")
 	return result, nil
 }
 
@@ -139,7 +139,7 @@ func (w *Worker) work(ctx context.Context, claim *claims.Claim, log *slog.Logger
 		return protocol.Result{}, err
 	}
 	defer scratch.Remove()
-	output, err := joblog.Create(scratch.File(protocol.ArtifactLog), w.liveLog(claim))
+	output, err := joblog.Create(scratch.File(protocol.ArtifactLog), w.liveLog(claim), w.runner.Secrets()...)
 	if err != nil {
 		return protocol.Result{}, err
 	}

@@ -47,6 +47,7 @@ type fleet struct {
 type job struct {
 	spec     protocol.Spec
 	plan     *job                               // whose bundle it applies
+	hooks    *job                               // whose files it gets
 	verdicts map[protocol.Call]protocol.Verdict // other than OK
 	calls    map[protocol.Call]int
 	attempt  protocol.AttemptID
@@ -65,6 +66,7 @@ func newFleet(t *testing.T) *fleet { return newFleetWith(t, testkit.Tool(t, "ter
 func newFleetWith(t *testing.T, terraform string) *fleet {
 	f := &fleet{t: t, url: testkit.NATS(t), repo: t.TempDir(), out: t.TempDir(), workRoot: t.TempDir(), jobs: map[protocol.JobID]*job{}}
 	f.useTerraform(terraform)
+	t.Setenv("HOME", t.TempDir()) // with no CLI configuration
 	t.Setenv("CHECKPOINT_DISABLE", "1")
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 
@@ -159,7 +161,7 @@ func (f *fleet) job(kind protocol.JobKind, dir string) *job {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	j := &job{verdicts: map[protocol.Call]protocol.Verdict{}, calls: map[protocol.Call]int{}, spec: protocol.Spec{
-		Job: protocol.JobID(fmt.Sprint("job-", len(f.jobs))), Kind: kind,
+		Job: protocol.JobID(fmt.Sprint("job-", len(f.jobs))), Kind: kind, Steps: defaultSteps(kind),
 		MR:      protocol.MR{Repo: protocol.Repo{Forge: protocol.GitLab, Path: "org/infra"}, Number: 1},
 		Project: protocol.Project{Dir: dir, Workspace: protocol.DefaultWorkspace},
 		Source: protocol.Source{
@@ -169,6 +171,21 @@ func (f *fleet) job(kind protocol.JobKind, dir string) *job {
 	}}
 	f.jobs[j.spec.Job] = j
 	return j
+}
+
+func defaultSteps(kind protocol.JobKind) []protocol.Step {
+	switch own := builtIn(protocol.StepKind(kind)); kind {
+	case protocol.JobApply:
+		return []protocol.Step{own}
+	case protocol.JobPlan, protocol.JobImport, protocol.JobStateRm:
+		return []protocol.Step{builtIn(protocol.StepInit), own}
+	default:
+		return nil
+	}
+}
+
+func builtIn(kind protocol.StepKind, args ...string) protocol.Step {
+	return protocol.Step{Kind: kind, ExtraArgs: args}
 }
 
 func (f *fleet) applyOf(plan *job) *job {
@@ -231,11 +248,14 @@ func (f *fleet) urls(j *job, call protocol.Call) *protocol.URLs {
 		ttl = -time.Minute
 	}
 	urls := &protocol.URLs{Put: map[protocol.Artifact]protocol.SignedURL{}, Get: map[protocol.Artifact]protocol.SignedURL{}, ValidFor: time.Hour}
-	for _, a := range []protocol.Artifact{protocol.ArtifactLog, protocol.ArtifactPlanText, protocol.ArtifactBundle, protocol.ArtifactDiscovery} {
+	for _, a := range []protocol.Artifact{protocol.ArtifactLog, protocol.ArtifactPlanText, protocol.ArtifactBundle, protocol.ArtifactDiscovery, protocol.ArtifactFiles} {
 		urls.Put[a], _ = f.store.SignPut(ctx, a.Key(j.attempt), ttl)
 	}
 	if j.plan != nil {
 		urls.Get[protocol.ArtifactBundle], _ = f.store.SignGet(ctx, protocol.ArtifactBundle.Key(j.plan.attempt), ttl)
+	}
+	if j.hooks != nil {
+		urls.Get[protocol.ArtifactFiles], _ = f.store.SignGet(ctx, protocol.ArtifactFiles.Key(j.hooks.attempt), ttl)
 	}
 	return urls
 }
@@ -314,6 +334,15 @@ func contains(t *testing.T, text string, parts ...string) {
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
 			t.Errorf("%q is missing from:\n%s", part, text)
+		}
+	}
+}
+
+func lacks(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("%q must not be in:\n%s", part, text)
 		}
 	}
 }

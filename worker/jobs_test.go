@@ -73,6 +73,7 @@ output "secret" {
 	result = f.run(apply, protocol.Succeeded)
 	wantCounts(t, result, protocol.Counts{Add: 2})
 	contains(t, result.Excerpt, "Apply complete!", "secret = <sensitive>")
+	lacks(t, result.Excerpt, "Plan to create")
 	contains(t, f.read("made"), f.workRoot)
 	if want := "version get init plan show version init apply"; f.calls() != want {
 		t.Errorf("Terraform ran %q, want %q", f.calls(), want)
@@ -134,7 +135,7 @@ func TestDiscoveryPinsTheTarget(t *testing.T) {
 	f.worker("a")
 	j := f.job(protocol.JobDiscover, "")
 	target := j.spec.Source.Target
-	j.spec.Source.Target, j.spec.Search = "", &protocol.Search{}
+	j.spec.Source.Target, j.spec.Search = "", &protocol.Search{ConfigFile: "atlantis.yaml"}
 	f.run(j, protocol.Succeeded)
 	found, err := protocol.Decode[protocol.Discovery]([]byte(f.artifact(j, protocol.ArtifactDiscovery)))
 	check(t, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/access"
 	"github.com/terraweft/weft/worker/internal/claims"
 	"github.com/terraweft/weft/worker/internal/jobs"
 	"github.com/terraweft/weft/worker/internal/launcher"
@@ -38,6 +39,29 @@ type Config struct {
 	TFDownloadURL string
 	// DefaultTFVersion is an exact version; empty means the terraform on PATH.
 	DefaultTFVersion string
+	// DefaultDistribution is for projects that name none; empty means Terraform.
+	DefaultDistribution protocol.Distribution
+	// TofuDownloadURL is to OpenTofu what TFDownloadURL is to Terraform.
+	TofuDownloadURL string
+	Access          Access
+	// JobEnv names further variables of the worker that jobs and hooks get.
+	JobEnv []string
+}
+
+// Access is how jobs reach private modules and providers.
+type Access struct {
+	// WriteGitCreds lets a job's git fetch from the URL GitHost with ModuleToken.
+	WriteGitCreds bool
+	GitHost       string
+	// ModuleToken is read-only, since every job can read it.
+	ModuleToken string
+	SSHKeyFile  string
+	// SSHKnownHosts is a file, like CLIConfigFile and CAFile.
+	SSHKnownHosts string
+	CLIConfigFile string
+	CAFile        string
+	TFEHostname   string
+	TFEToken      string
 }
 
 func (c Config) check() error {
@@ -79,7 +103,7 @@ type Worker struct {
 	draining   atomic.Bool
 }
 
-// New checks the settings and finds Terraform. It needs no dispatcher yet. The
+// New checks the settings and finds the default tool. It needs no dispatcher yet. The
 // connection must have the inbox prefix of the worker's protocol.Caller.
 func New(ctx context.Context, config Config, conn *nats.Conn, log *slog.Logger) (*Worker, error) {
 	if err := config.check(); err != nil {
@@ -92,7 +116,8 @@ func New(ctx context.Context, config Config, conn *nats.Conn, log *slog.Logger) 
 	runner, err := jobs.NewRunner(ctx, jobs.Config{
 		DataDir: config.DataDir, WorkRoot: config.WorkRoot, GitUser: config.GitUser, GitToken: config.GitToken,
 		ProviderMirror: config.ProviderMirror, Download: config.TFDownload, DownloadURL: config.TFDownloadURL,
-		DefaultVersion: config.DefaultTFVersion,
+		DefaultVersion: config.DefaultTFVersion, DefaultDistribution: config.DefaultDistribution, TofuDownloadURL: config.TofuDownloadURL,
+		Access: access.Config(config.Access), JobEnv: config.JobEnv,
 	}, log)
 	if err != nil {
 		return nil, err

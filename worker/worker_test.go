@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/terraweft/weft/internal/testkit"
@@ -196,12 +196,22 @@ func TestMessagesForOthersStayQueued(t *testing.T) {
 	contains(t, string(left.Data), "of-a-newer-version")
 }
 
-func TestNewNamesTheFlagWhenTerraformCannotBeHad(t *testing.T) {
-	conn, err := nats.Connect(newFleet(t).url)
+func TestWorkerWithoutItsDefaultToolStartsOnlyIfItHasAnother(t *testing.T) {
+	f := newFleet(t)
+	missing := func(c *worker.Config) { c.DefaultTFVersion = "1.0.99" }
+	f.worker("a", missing)
+	contains(t, f.run(f.job(protocol.JobVersion, "a"), protocol.Failed).Error, "--default-tf-version", "1.0.99")
+	other := f.job(protocol.JobVersion, "a")
+	other.spec.Tool.Version = "latest"
+	contains(t, f.run(other, protocol.Succeeded).Excerpt, "Terraform v1.")
+
+	git, err := exec.LookPath("git")
 	check(t, err)
-	defer conn.Close()
+	bin := t.TempDir()
+	check(t, os.Symlink(git, filepath.Join(bin, "git")))
+	t.Setenv("PATH", bin)
 	_, err = worker.New(t.Context(), worker.Config{
-		Name: "a", Pool: protocol.DefaultPool, Slots: 1, DataDir: t.TempDir(), WorkRoot: t.TempDir(), DefaultTFVersion: "1.0.99",
-	}, conn, testkit.Logger(t))
+		Name: "b", Pool: protocol.DefaultPool, Slots: 1, DataDir: t.TempDir(), WorkRoot: t.TempDir(), DefaultTFVersion: "1.0.99",
+	}, f.conn, testkit.Logger(t))
 	contains(t, fmt.Sprint(err), "--default-tf-version", "1.0.99", "--tf-download")
 }

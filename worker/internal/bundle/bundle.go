@@ -29,7 +29,7 @@ const (
 
 const (
 	// format is raised when an older worker would restore a bundle wrongly.
-	format       = 1
+	format       = 2
 	manifestName = "manifest.json"
 	filesPrefix  = "files/"
 )
@@ -43,9 +43,26 @@ type Manifest struct {
 	Project     protocol.Project `json:"project"`
 	Head        protocol.Commit  `json:"head"`
 	Target      protocol.Commit  `json:"target"`
-	PlanFile    string           `json:"plan_file"`
+	// Strategy is empty in format 1, where the job's own counts.
+	Strategy protocol.Strategy `json:"strategy,omitempty"`
+	// Destroy means that the plan was made on the target's own tree.
+	Destroy    bool `json:"destroy,omitempty"`
+	Terragrunt bool `json:"terragrunt,omitempty"`
+	// DependencyOutputs is a digest of what a Terragrunt unit read of its dependencies.
+	DependencyOutputs protocol.Digest `json:"dependency_outputs,omitempty"`
+	// PlanFile is empty if the steps left none. PlanDigest, which format 1 lacks, is of its content.
+	PlanFile   string          `json:"plan_file"`
+	PlanDigest protocol.Digest `json:"plan_digest,omitempty"`
+	// Installs says where providers were left out.
+	Installs []Install `json:"installs,omitempty"`
 	// Deleted has the paths, from the checkout's root, that the plan's job removed.
 	Deleted []string `json:"deleted,omitempty"`
+}
+
+// Install is a root module that had providers installed. Its paths are from the checkout's root.
+type Install struct {
+	Dir     string `json:"dir"`
+	DataDir string `json:"data_dir"` // its .terraform, or TF_DATA_DIR
 }
 
 type versionedManifest struct {

@@ -19,12 +19,20 @@ import (
 	"github.com/terraweft/weft/protocol"
 )
 
-var sample = Manifest{
+var sample1 = Manifest{
 	Tool: "terraform", ToolVersion: "1.15.5", Platform: "linux_amd64", Path: "/var/lib/weft/work/app",
 	Project: protocol.Project{Dir: "app", Workspace: "default"}, PlanFile: "app/plan",
 	Head: protocol.Commit(strings.Repeat("a", 40)), Target: protocol.Commit(strings.Repeat("b", 40)),
 	Deleted: []string{"old", "old/file"},
 }
+
+var sample = func() Manifest {
+	m := sample1
+	m.Strategy, m.Destroy, m.Terragrunt = protocol.StrategyBranch, true, true
+	m.PlanDigest, m.DependencyOutputs = protocol.DigestOf([]byte("plan")), protocol.DigestOf([]byte("outputs"))
+	m.Installs = []Install{{Dir: "app", DataDir: "app/.terraform"}}
+	return m
+}()
 
 func must(t *testing.T, errs ...error) {
 	t.Helper()
@@ -90,11 +98,11 @@ func packSample(t *testing.T) ([]byte, protocol.Blob) {
 	return out.Bytes(), blob
 }
 
-func restoresSample(t *testing.T, file string, blob protocol.Blob) {
+func restoresSample(t *testing.T, file string, blob protocol.Blob, want Manifest) {
 	t.Helper()
 	b, err := Open(file, blob)
 	must(t, err)
-	if diff := cmp.Diff(sample, b.Manifest); diff != "" {
+	if diff := cmp.Diff(want, b.Manifest); diff != "" {
 		t.Errorf("manifest (-want +got):\n%s", diff)
 	}
 	root := t.TempDir()
@@ -110,14 +118,28 @@ func restoresSample(t *testing.T, file string, blob protocol.Blob) {
 func TestRestoreGivesBackWhatWasPacked(t *testing.T) {
 	data, blob := packSample(t)
 	file, _ := store(t, data)
-	restoresSample(t, file, blob)
+	restoresSample(t, file, blob, sample)
 }
 
-func TestFormat1StaysReadable(t *testing.T) {
-	data, err := os.ReadFile("testdata/format1.tar.zst")
-	must(t, err)
-	file, blob := store(t, data)
-	restoresSample(t, file, blob)
+func TestEveryFormatStaysReadable(t *testing.T) {
+	for name, want := range map[string]Manifest{"format1": sample1, "format2": sample} {
+		data, err := os.ReadFile("testdata/" + name + ".tar.zst")
+		must(t, err)
+		file, blob := store(t, data)
+		restoresSample(t, file, blob, want)
+	}
+}
+
+func TestSecretIsFoundAcrossReadsAndInLinks(t *testing.T) {
+	const secret = "module-token"
+	root := t.TempDir()
+	write(t, root, "split", strings.Repeat("x", 32<<10-5)+secret, 0o600)
+	must(t, os.Symlink("https://"+secret, root+"/link"))
+	for _, name := range []string{"split", "link"} {
+		if _, err := Pack(&bytes.Buffer{}, root, sample, []string{name}, "another", secret); !errors.Is(err, ErrSecret) {
+			t.Errorf("packing %s gave %v", name, err)
+		}
+	}
 }
 
 func TestLargeFilesAndOddNamesSurvive(t *testing.T) {
@@ -183,7 +205,7 @@ func craft(t *testing.T, manifest string, entries ...tar.Header) (string, protoc
 }
 
 func TestNewerFormatIsRefused(t *testing.T) {
-	if _, err := Open(craft(t, `{"tool":{},"v":2}`)); !errors.Is(err, protocol.ErrNewer) {
+	if _, err := Open(craft(t, `{"tool":{},"v":999}`)); !errors.Is(err, protocol.ErrNewer) {
 		t.Errorf("got %v, want ErrNewer", err)
 	}
 }

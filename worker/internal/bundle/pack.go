@@ -22,17 +22,17 @@ import (
 )
 
 // Pack writes a bundle of the files, which are paths from root with slashes.
-// A link is packed as a link, and a folder without its content. After an error,
-// what was written is of no use.
-func Pack(w io.Writer, root string, m Manifest, files []string) (protocol.Blob, error) {
+// A link is packed as a link, and a folder without its content. A file with one
+// of the secrets gives ErrSecret. After an error, what was written is of no use.
+func Pack(w io.Writer, root string, m Manifest, files []string, secrets ...string) (protocol.Blob, error) {
 	out := &blobWriter{w: w, hash: sha256.New()}
-	if err := pack(out, root, m, files); err != nil {
+	if err := pack(out, root, m, files, newScanner(secrets)); err != nil {
 		return protocol.Blob{}, fmt.Errorf("pack the plan bundle: %w", err)
 	}
 	return out.blob(), nil
 }
 
-func pack(w io.Writer, root string, m Manifest, files []string) error {
+func pack(w io.Writer, root string, m Manifest, files []string, secrets *scanner) error {
 	files = slices.Compact(slices.Sorted(slices.Values(files)))
 	if len(files) > maxEntries {
 		return tooMany()
@@ -47,7 +47,10 @@ func pack(w io.Writer, root string, m Manifest, files []string) error {
 	if err != nil {
 		return err
 	}
-	p := packer{from: from, archive: tar.NewWriter(compressor), buffer: make([]byte, 32<<10)}
+	p := packer{
+		from: from, archive: tar.NewWriter(io.MultiWriter(secrets, compressor)), buffer: make([]byte, 32<<10),
+		secrets: secrets, planFile: m.PlanFile,
+	}
 	if err := p.addManifest(m); err != nil {
 		return err
 	}
@@ -63,9 +66,11 @@ func pack(w io.Writer, root string, m Manifest, files []string) error {
 }
 
 type packer struct {
-	from    tree
-	archive *tar.Writer
-	buffer  []byte
+	from     tree
+	archive  *tar.Writer
+	buffer   []byte
+	secrets  *scanner
+	planFile string
 	tally
 }
 
@@ -139,6 +144,9 @@ func (p *packer) copy(name string, seen fs.FileInfo) error {
 	}
 	if os.SameFile(seen, opened) {
 		copied, err := io.CopyBuffer(p.archive, io.LimitReader(file, seen.Size()+1), p.buffer)
+		if err == nil && name == p.planFile {
+			err = p.secrets.scanZip(file, copied)
+		}
 		if err != nil || copied == seen.Size() {
 			return err
 		}

@@ -3,6 +3,7 @@
 package excerpt
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -43,6 +44,9 @@ func Ends(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
+	if limit < len(gap) {
+		return End(text, limit)
+	}
 	half := (limit - len(gap)) / 2
 	return Start(text, half) + gap + End(text, half)
 }
@@ -71,4 +75,19 @@ func (t *Tail) Write(p []byte) (int, error) {
 func (t *Tail) Text() (text string, omitted int64) {
 	text = End(string(t.kept), t.Limit)
 	return text, t.written - int64(len(text))
+}
+
+// Shares divides limit among texts of the given sizes, so that no long one crowds out the rest.
+func Shares(sizes []int, limit int) []int {
+	shortestFirst := make([]int, len(sizes))
+	for i := range shortestFirst {
+		shortestFirst[i] = i
+	}
+	slices.SortStableFunc(shortestFirst, func(a, b int) int { return sizes[a] - sizes[b] })
+	shares := make([]int, len(sizes))
+	for done, i := range shortestFirst {
+		shares[i] = min(sizes[i], max(0, limit)/(len(sizes)-done))
+		limit -= shares[i]
+	}
+	return shares
 }

@@ -48,8 +48,8 @@ type Log struct {
 	abandon  context.CancelFunc
 }
 
-// Create starts a log in a new file.
-func Create(path string, publish Publish) (*Log, error) {
+// Create starts a log in a new file. The secrets never reach it.
+func Create(path string, publish Publish, secrets ...string) (*Log, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("create the job's log: %w", err)
@@ -57,7 +57,7 @@ func Create(path string, publish Publish) (*Log, error) {
 	ctx, abandon := context.WithCancel(context.Background())
 	spool := &spool{file: file, end: excerpt.Tail{Limit: MaxEnd}}
 	log := &Log{
-		text: transform.NewWriter(spool, runes.ReplaceIllFormed()), spool: spool,
+		text: &maskWriter{mask: NewMask(secrets), to: transform.NewWriter(spool, runes.ReplaceIllFormed())}, spool: spool,
 		closing: make(chan struct{}), streamed: make(chan struct{}), abandon: abandon,
 	}
 	go log.stream(ctx, publish)

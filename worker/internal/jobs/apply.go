@@ -1,24 +1,18 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"time"
+	"path"
+	"slices"
 
 	"github.com/terraweft/weft/internal/objectstore"
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/bundle"
 	"github.com/terraweft/weft/worker/internal/checkout"
-	"github.com/terraweft/weft/worker/internal/excerpt"
-	"github.com/terraweft/weft/worker/internal/toolbox"
 )
-
-var applySteps = []step{{"apply", (*project).apply}}
 
 // apply does all that can fail without harm first, and spends the plan only then.
 func (r *Runner) apply(ctx context.Context, job Job) (Report, error) {
@@ -27,61 +21,43 @@ func (r *Runner) apply(ctx context.Context, job Job) (Report, error) {
 		return Report{}, err
 	}
 	defer place.Release()
-	p, err := r.restore(ctx, job, place)
+	p, made, err := r.restore(ctx, job, place)
 	if err != nil {
 		return Report{}, err
 	}
-	if err := p.checkVarFiles(job.Spec.ExtraArgs); err != nil {
-		return Report{}, err
-	}
-	if err := p.run(ctx, step{"init", (*project).reinstall}); err != nil {
-		return Report{}, err
-	}
-
-	if err := traced(ctx, "start", job.Dispatcher.Start); err != nil {
-		return Report{}, err
-	}
-	if err := p.run(context.WithoutCancel(ctx), applySteps...); err != nil {
-		return p.report, r.rescueState(p, err)
-	}
-	return p.report, nil
+	return p.finish(p.runGuarded(ctx, step.setsVariables, func(ctx context.Context, _ []step) error { return p.readyToApply(ctx, made) }))
 }
 
 // restore makes the place what it was at the end of the plan, less the providers.
-func (r *Runner) restore(ctx context.Context, job Job, place *checkout.Place) (*project, error) {
+func (r *Runner) restore(ctx context.Context, job Job, place *checkout.Place) (*project, bundle.Manifest, error) {
 	var plan *bundle.Bundle
 	err := traced(ctx, "download", func(ctx context.Context) (err error) {
 		plan, err = download(ctx, job)
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, bundle.Manifest{}, err
 	}
 	made := plan.Manifest
 	if err := checkFit(made, job.Spec.Project, place.Dir); err != nil {
-		return nil, err
+		return nil, made, err
 	}
-	tool, err := r.tools.Find(ctx, made.ToolVersion)
+	tool, err := r.tools.Exact(ctx, made.Tool, made.ToolVersion)
 	if err != nil {
-		return nil, fmt.Errorf("the plan was made by Terraform %s, and no other version can apply it: %w", made.ToolVersion, err)
+		return nil, made, fmt.Errorf("the plan was made by %s %s, and no other version can apply it: %w", made.Tool, made.ToolVersion, err)
 	}
 
-	source := job.Spec.Source
-	source.Head, source.Target = made.Head, made.Target
-	if _, _, err := r.checkOut(ctx, job, source, place); err != nil {
-		return nil, err
+	spec := &job.Spec
+	spec.Source.Head, spec.Source.Target, spec.Source.Strategy = made.Head, made.Target, cmp.Or(made.Strategy, spec.Source.Strategy)
+	spec.Destroy, spec.Tool.Terragrunt = made.Destroy, made.Terragrunt
+	p, err := r.checkOut(ctx, job, place, tool)
+	if err != nil {
+		return nil, made, err
 	}
 	if err := plan.Restore(place.Dir); err != nil {
-		return nil, err
+		return nil, made, err
 	}
-	p, err := r.open(job, place.Dir, tool)
-	if err != nil {
-		return nil, err
-	}
-	if p.planFile, err = resolve(p.root, made.PlanFile); err != nil {
-		return nil, fmt.Errorf("the bundle's plan file %q %w", made.PlanFile, err)
-	}
-	return p, nil
+	return p, made, p.open()
 }
 
 func download(ctx context.Context, job Job) (*bundle.Bundle, error) {
@@ -105,8 +81,6 @@ func checkFit(made bundle.Manifest, project protocol.Project, path string) error
 	switch {
 	case made.Project != project:
 		return fmt.Errorf("the bundle holds a plan of %s, not of %s: plan again", made.Project, project)
-	case made.Tool != toolbox.Terraform:
-		return fmt.Errorf("the plan was made by %s, which this worker cannot run: upgrade the worker", made.Tool)
 	case made.Platform != platform:
 		return fmt.Errorf("the plan was made on %s, and this worker is %s: keep a pool's workers on one platform, and plan again",
 			made.Platform, platform)
@@ -117,74 +91,79 @@ func checkFit(made bundle.Manifest, project protocol.Project, path string) error
 	return nil
 }
 
-// reinstall gets the providers of the plan's lock file. A plan without one uses none.
-func (p *project) reinstall(ctx context.Context) error {
-	if _, err := os.Stat(p.abs(p.own(lockFile))); errors.Is(err, fs.ErrNotExist) {
-		return nil
+func (p *project) readyToApply(ctx context.Context, made bundle.Manifest) error {
+	builtIn := p.hasStep(protocol.StepApply)
+	if builtIn {
+		if err := errors.Join(p.acceptPlanFile(made), p.checkVarFiles(p.Spec.ExtraArgs, true)); err != nil {
+			return err
+		}
 	}
-	_, err := p.install(ctx, p.cli.InitProviders)
+	if builtIn || made.DependencyOutputs != "" {
+		if err := p.useDriver(ctx); err != nil {
+			return err
+		}
+	}
+	err := traced(ctx, "init", func(ctx context.Context) error { return p.restoreProviders(ctx, made.Installs, builtIn) })
+	if err != nil || p.driver == nil {
+		return err
+	}
+	return p.driver.BeforeApply(ctx, made, &p.report.Result)
+}
+
+func (p *project) acceptPlanFile(made bundle.Manifest) (err error) {
+	if made.PlanFile == "" {
+		return errors.New("the plan steps left no $PLANFILE for the built-in apply step: have them write one, or apply with a run step")
+	}
+	if p.planFile, err = resolve(p.root, made.PlanFile); err != nil {
+		return fmt.Errorf("the bundle's plan file %q %w", made.PlanFile, err)
+	}
+	if p.approved = made.PlanDigest; p.approved == "" { // format 1 has none
+		p.approved, err = p.digestPlan()
+		return err
+	}
+	return p.checkPlanFile()
+}
+
+func (p *project) checkPlanFile() error {
+	digest, err := p.digestPlan()
+	if err == nil && digest != p.approved {
+		return errors.New("an earlier step of the apply stage changed or deleted $PLANFILE, so it is not the plan that was shown: " +
+			"have the workflow leave it alone, and plan again")
+	}
 	return err
 }
 
-func (p *project) apply(ctx context.Context) error {
-	before := p.localStateWritten()
-	applied, err := p.cli.Apply(ctx, p.abs(p.planFile), p.Spec.ExtraArgs)
-	if !p.localStateWritten().Equal(before) {
-		fmt.Fprintln(p.Log, localStateWarning)
-		applied.End += localStateWarning
+// restoreProviders installs what the bundle leaves out.
+func (p *project) restoreProviders(ctx context.Context, installs []bundle.Install, builtIn bool) error {
+	own := bundle.Install{Dir: p.workDir(), DataDir: p.dataDir(p.workDir())}
+	if builtIn && !slices.Contains(installs, own) && p.exists(path.Join(own.Dir, lockFile)) {
+		installs = append(installs, own)
 	}
-	p.report.Result = protocol.Result{
-		Counts: applied.Counts, Excerpt: excerpt.End(applied.End, protocol.MaxExcerpt),
-		Truncated: applied.Truncated || len(applied.End) > protocol.MaxExcerpt,
+	for _, install := range installs {
+		err := p.restoreInstall(ctx, install)
+		if err != nil && (install.Dir == own.Dir || ctx.Err() != nil) {
+			return err
+		} else if err != nil {
+			// A script initialised that folder, perhaps with another tool, and may do so again.
+			fmt.Fprintf(p.Log, "\nThe providers of %s are left to the apply steps: %v\n", install.Dir, Redact(err))
+		}
 	}
-	return err
+	return nil
 }
 
-const localStateWarning = "\n\nWarning: the state was written into the checkout, which is deleted after the job. " +
-	"The next plan will not know of this apply. Give the project a backend."
-
-// localStateWritten is when the state file of a project with no backend was written; zero if there is none.
-func (p *project) localStateWritten() time.Time {
-	file := "terraform.tfstate"
-	if workspace := p.Spec.Project.Workspace; workspace != protocol.DefaultWorkspace {
-		file = filepath.Join("terraform.tfstate.d", workspace, file)
-	}
-	info, err := os.Lstat(p.abs(p.own(file)))
+func (p *project) restoreInstall(ctx context.Context, install bundle.Install) error {
+	dir, err := resolve(p.root, install.Dir)
 	if err != nil {
-		return time.Time{}
+		return fmt.Errorf("the bundle's folder %q %w", install.Dir, err)
 	}
-	return info.ModTime()
-}
-
-// rescueState keeps the state that Terraform leaves in the checkout when the
-// backend refuses it, and adds to the apply's error where it went.
-func (r *Runner) rescueState(p *project, failure error) error {
-	left := p.own("errored.tfstate")
-	if info, err := os.Lstat(p.abs(left)); err != nil || !info.Mode().IsRegular() {
-		return failure
+	d := p.driver
+	if d == nil || d.WorkDir() != install.Dir {
+		if d, err = p.plainDriver(dir); err != nil {
+			return err
+		}
 	}
-	kept := filepath.Join(r.dataDir, "rescued", filepath.Base(p.Scratch.dir)+".tfstate")
-	state, err := os.OpenInRoot(p.root, left)
-	if err == nil {
-		defer state.Close()
-		err = keep(state, kept)
+	if install.DataDir == p.dataDir(install.Dir) {
+		install.DataDir = ""
 	}
-	if err != nil {
-		return fmt.Errorf("%w\n\nThe state in errored.tfstate could not be kept: %w", failure, err)
-	}
-	host, _ := os.Hostname()
-	r.log.Error("an apply could not save its state", "job", p.Spec.Job, "kept", kept)
-	return fmt.Errorf("%w\n\nBefore the next plan, run `terraform state push` with the unsaved state, kept on host %s as %s", failure, host, kept)
-}
-
-func keep(content io.Reader, path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Sync(), file.Close())
+	return p.reinstall(ctx, d, install.DataDir)
 }

@@ -4,129 +4,236 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/bundle"
 	"github.com/terraweft/weft/worker/internal/checkout"
+	"github.com/terraweft/weft/worker/internal/excerpt"
 	"github.com/terraweft/weft/worker/internal/terraform"
 )
 
-var planSteps = []step{{"init", (*project).init}, {"plan", (*project).plan}}
+// maxShowFile limits the plan in JSON that a script leaves in $SHOWFILE, in bytes.
+const maxShowFile = 512 << 20
+
+// shownPlan is the outcome of the built-in plan step.
+type shownPlan struct {
+	terraform.Plan
+	digest protocol.Digest // of the file
+}
 
 func (r *Runner) plan(ctx context.Context, job Job) (Report, error) {
-	spec := job.Spec
-	if name := spec.Project.Workspace; name == "" || name[0] == '-' || strings.Contains(name, "/") {
-		return Report{}, fmt.Errorf("%q cannot be the name of a workspace", name)
-	}
-	tool, err := r.tools.Find(ctx, r.defaultVersion)
-	if err != nil {
-		return Report{}, err
-	}
-	place, err := checkout.Reserve(ctx, r.workRoot, spec.MR.Repo, spec.Project)
+	place, err := checkout.Reserve(ctx, r.workRoot, job.Spec.MR.Repo, job.Spec.Project)
 	if err != nil {
 		return Report{}, err
 	}
 	defer place.Release()
-	tree, target, err := r.checkOut(ctx, job, spec.Source, place)
+	p, err := r.openFresh(ctx, job, place)
 	if err != nil {
 		return Report{}, err
 	}
-	p, err := r.open(job, place.Dir, tool)
-	if err != nil {
-		return Report{}, err
+	// The repository may have a file of its own by that name.
+	showFileBefore := p.written(p.showFile)
+	if err := p.run(ctx, p.steps); err != nil {
+		return p.finish(err)
 	}
-
-	// What the repository has under these names could pick the job's workspace,
-	// backend, modules or providers, or send the plan through a link.
-	p.planFile = p.own(spec.Project.Workspace + ".tfplan")
-	if err := p.remove(p.own(".terraform"), p.planFile); err != nil {
-		return Report{}, fmt.Errorf("clear the project's folder: %w", err)
+	spec := job.Spec
+	manifest := bundle.Manifest{
+		Tool: p.tool.Name, ToolVersion: p.tool.Version.String(), Platform: platform, Path: place.Dir, Project: spec.Project,
+		Head: spec.Source.Head, Target: p.target, Strategy: spec.Source.Strategy, Destroy: spec.Destroy, Terragrunt: spec.Tool.Terragrunt,
 	}
-	if err := p.run(ctx, planSteps...); err != nil || !p.report.Result.Changes {
-		return p.report, err
+	if manifest.PlanDigest, err = p.digestPlan(); err != nil {
+		return p.finish(err)
+	} else if manifest.PlanDigest != "" {
+		manifest.PlanFile = p.planFile
 	}
-	err = traced(ctx, "bundle", func(ctx context.Context) error {
-		return p.pack(ctx, tree, bundle.Manifest{
-			Tool: tool.Name, ToolVersion: tool.Version.String(), Platform: platform, Path: place.Dir,
-			Project: spec.Project, Head: spec.Source.Head, Target: target, PlanFile: p.planFile,
-		})
-	})
-	return p.report, err
+	err = p.assess(ctx, manifest.PlanDigest, !p.written(p.showFile).Equal(showFileBefore))
+	if err == nil {
+		err = p.keepPlan(ctx, manifest)
+	}
+	return p.finish(err)
 }
 
-func (p *project) init(ctx context.Context) error {
-	// Providers are chosen before init, so the modules that ask for them must be there.
-	if terraform.NeedsGet(p.abs(p.dir)) {
-		if err := p.cli.Get(ctx); err != nil {
+func (p *project) keepPlan(ctx context.Context, manifest bundle.Manifest) error {
+	if p.driver != nil {
+		if err := p.driver.AfterPlan(ctx, &manifest, &p.report.Result); err != nil {
 			return err
 		}
 	}
-	chosen, err := p.install(ctx, p.initWorkspace)
-	if err != nil || p.cli.WritesLockFile() {
+	p.report.Artifacts = append(p.report.Artifacts, protocol.ArtifactPlanText)
+	if err := os.WriteFile(p.Scratch.File(protocol.ArtifactPlanText), []byte(p.wholeText()), 0o600); err != nil || !p.report.Result.Changes {
 		return err
 	}
-	return p.pin(chosen)
+	return traced(ctx, "bundle", func(ctx context.Context) error { return p.pack(ctx, manifest) })
 }
 
-// initWorkspace leaves the project's workspace selected, with the providers that its state needs.
-func (p *project) initWorkspace(ctx context.Context) error {
-	workspace := p.Spec.Project.Workspace
-	if err := p.cli.Init(ctx); err != nil || workspace == protocol.DefaultWorkspace {
+func (p *project) plan(ctx context.Context, args []string) error {
+	typed, err := p.variableArgs()
+	if err != nil {
 		return err
 	}
-	created, err := p.cli.UseWorkspace(ctx, workspace)
-	if err != nil || created {
+	if err := p.selectWorkspace(ctx); err != nil {
 		return err
 	}
-	// The first init saw only the default workspace's state.
-	return p.cli.InitProviders(ctx)
+	if err := p.remove(p.planFile); err != nil {
+		return err
+	}
+	plan, err := p.driver.Plan(ctx, p.abs(p.planFile), append(args, typed...))
+	if err != nil {
+		return err
+	}
+	p.shown = &shownPlan{Plan: plan}
+	if p.shown.digest, err = p.digestPlan(); err != nil {
+		return err
+	} else if p.shown.digest == "" && plan.Changes {
+		return fmt.Errorf("the plan has changes, but was not saved in %s: remove the argument that redirects it", p.planFile)
+	}
+	p.sayPlan(plan.Text)
+	return nil
 }
 
-func (p *project) plan(ctx context.Context) error {
+// variableArgs returns the comment's arguments, and the workspace's var file if there is one.
+func (p *project) variableArgs() ([]string, error) {
 	args := slices.Clone(p.Spec.ExtraArgs)
-	varFile := "env/" + p.Spec.Project.Workspace + ".tfvars"
+	varFile := path.Join("env", p.Spec.Project.Workspace+".tfvars")
 	if _, err := os.Lstat(p.abs(p.own(varFile))); err == nil {
 		args = append(args, "-var-file="+varFile)
 	}
-	if err := p.checkVarFiles(args); err != nil {
-		return err
-	}
-	plan, err := p.cli.Plan(ctx, p.abs(p.planFile), args)
-	if err != nil {
-		return err
-	}
-	result := &p.report.Result
-	result.Changes, result.Counts = plan.Changes, plan.Counts
-	result.Excerpt, result.Truncated = plan.Excerpt()
-	p.report.Artifacts = append(p.report.Artifacts, protocol.ArtifactPlanText)
-	return os.WriteFile(p.Scratch.File(protocol.ArtifactPlanText), []byte(plan.Text), 0o600)
+	return args, p.checkVarFiles(args, true)
 }
 
-// pack bundles what the steps did to the checkout. Their processes have all ended.
-func (p *project) pack(ctx context.Context, tree *checkout.Tree, manifest bundle.Manifest) error {
-	if err := p.remove(p.providerFolders()...); err != nil {
-		return fmt.Errorf("leave the providers out of the bundle: %w", err)
-	}
-	made, deleted, err := tree.Touched(ctx)
+// sayPlan shows a plan in place of any earlier one.
+func (p *project) sayPlan(text string) {
+	shown := section{whole: p.mask.Hide(text), plan: true, cut: excerpt.Start}
+	shown.text, shown.partial = terraform.Actions(shown.whole)
+	p.sections = append(slices.DeleteFunc(p.sections, func(s section) bool { return s.plan }), shown)
+}
+
+func (p *project) show(ctx context.Context, args []string) error {
+	data, err := p.driver.ShowJSON(ctx, p.abs(p.planFile), args)
 	if err != nil {
 		return err
 	}
-	if !slices.Contains(made, p.planFile) {
-		return fmt.Errorf("the plan has changes, but was not saved in %s: remove the argument that redirects it", p.planFile)
+	return p.write(p.showFile, data)
+}
+
+// assess finds out what the plan file does, as the last step has left it. With no file, digest is empty.
+func (p *project) assess(ctx context.Context, digest protocol.Digest, showFileWritten bool) error {
+	result := &p.report.Result
+	switch {
+	case p.shown == nil:
+		return p.assessScripted(ctx, digest, showFileWritten)
+	case digest == "" && p.shown.Changes:
+		return fmt.Errorf("a step after the plan deleted %s, so what was shown could not be applied: have the workflow leave $PLANFILE in place", p.planFile)
+	case digest != "" && digest != p.shown.digest:
+		return p.assessReplaced(ctx)
 	}
-	manifest.Deleted = deleted
-	file, err := os.OpenFile(p.Scratch.File(protocol.ArtifactBundle), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	result.Changes, result.Counts = p.shown.Changes, p.shown.Counts
+	if !p.Spec.WantFingerprint {
+		return nil
+	} else if !result.Changes {
+		result.Fingerprint = terraform.EmptyFingerprint()
+		return nil
+	}
+	summary, err := p.summarize(ctx)
+	result.Fingerprint = summary.Fingerprint
+	return err
+}
+
+func (p *project) assessReplaced(ctx context.Context) error {
+	const notice = "A later step replaced the plan. This is the one that an apply would use."
+	var text string
+	summary, err := p.summarize(ctx)
+	if err == nil {
+		text, err = p.driver.Show(ctx, p.abs(p.planFile))
+	}
 	if err != nil {
-		return err
+		return fmt.Errorf("a step after the plan replaced %s with something that cannot be shown: %w", p.planFile, err)
 	}
-	blob, err := bundle.Pack(file, p.root, manifest, made)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
+	// Any of the filters may be meant for this plan.
+	for _, s := range p.steps {
+		text = s.filters.apply(text)
 	}
-	p.report.Result.Bundle = &blob
-	p.report.Artifacts = append(p.report.Artifacts, protocol.ArtifactBundle)
+	fmt.Fprintf(p.Log, "\n%s\n\n%s", notice, text)
+	p.say(section{text: notice, whole: notice, cut: excerpt.Start})
+	p.sayPlan(text)
+	return p.adopt(summary)
+}
+
+// assessScripted is for a stage with no built-in plan. What cannot be read counts as changes of unknown size.
+func (p *project) assessScripted(ctx context.Context, digest protocol.Digest, showFileWritten bool) error {
+	if digest != "" && digest != protocol.DigestOf(nil) {
+		summary, err := p.summarize(ctx)
+		if err == nil {
+			return p.adopt(summary)
+		} else if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		fmt.Fprintf(p.Log, "$PLANFILE gives no counts: %v\n", Redact(err))
+	}
+	if showFileWritten {
+		summary, err := p.readShowFile()
+		if err == nil {
+			summary.Fingerprint = "" // nothing says that the apply steps do what this file lists
+			return p.adopt(summary)
+		}
+		fmt.Fprintf(p.Log, "$SHOWFILE gives no counts: %v\n", err)
+	}
+	p.report.Result.Changes = true
 	return nil
+}
+
+func (p *project) adopt(summary terraform.Summary) error {
+	if summary.Errored {
+		return errors.New("the steps left a plan that failed halfway: the log has its errors")
+	}
+	result := &p.report.Result
+	result.Changes, result.Counts = summary.Changes, &summary.Counts
+	if p.Spec.WantFingerprint {
+		result.Fingerprint = summary.Fingerprint
+	}
+	return nil
+}
+
+func (p *project) summarize(ctx context.Context) (terraform.Summary, error) {
+	if err := p.useDriver(ctx); err != nil {
+		return terraform.Summary{}, err
+	}
+	data, err := p.driver.ShowJSON(ctx, p.abs(p.planFile), nil)
+	if err != nil {
+		return terraform.Summary{}, err
+	}
+	summary, err := terraform.Summarize(data)
+	if err != nil {
+		return summary, fmt.Errorf("read the output of show -json: %w", err)
+	}
+	return summary, nil
+}
+
+func (p *project) readShowFile() (terraform.Summary, error) {
+	file, err := p.openPlain(p.showFile)
+	if err != nil {
+		return terraform.Summary{}, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > maxShowFile {
+		return terraform.Summary{}, fmt.Errorf("it passes the limit of %d MiB", maxShowFile>>20)
+	}
+	data, err := io.ReadAll(io.LimitReader(file, maxShowFile))
+	if err != nil {
+		return terraform.Summary{}, err
+	}
+	return terraform.Summarize(data)
+}
+
+// stageFile names one of the files that a stage's variables point to, as Atlantis does.
+func stageFile(project protocol.Project, ending string) string {
+	if project.Name == "" {
+		return project.Workspace + ending
+	}
+	return strings.ReplaceAll(project.Name, "/", "::") + "-" + project.Workspace + ending
 }

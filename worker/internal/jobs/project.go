@@ -1,76 +1,47 @@
 package jobs
 
 import (
-	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/checkout"
-	"github.com/terraweft/weft/worker/internal/launcher"
 	"github.com/terraweft/weft/worker/internal/providers"
-	"github.com/terraweft/weft/worker/internal/terraform"
 	"github.com/terraweft/weft/worker/internal/toolbox"
 )
 
 // project is a checked-out project, and what the steps of its job share.
 type project struct {
 	Job
-	root string // of the checkout
-	dir  string // from root, with links followed
-	env  map[string]string
-	cli  *terraform.CLI
+	runner *Runner
+	tool   toolbox.Tool
+	steps  []step
 
-	providers *providers.Store
-	planFile  string // from root
-	report    Report
-}
+	tree               *checkout.Tree
+	target             protocol.Commit
+	root               string // of the checkout; the other paths are from here
+	dir                string // with links followed
+	planFile, showFile string
+	hookFiles          []string
 
-// step is one part of a job's work on a project.
-type step struct {
-	name string
-	run  func(*project, context.Context) error
-}
+	env      map[string]string // env steps add to it
+	driver   driver            // nil until useDriver
+	provided providers.Provided
+	mirrors  int
 
-func (p *project) run(ctx context.Context, steps ...step) error {
-	for _, s := range steps {
-		if err := traced(ctx, s.name, func(ctx context.Context) error { return s.run(p, ctx) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *Runner) checkOut(ctx context.Context, job Job, source protocol.Source, place *checkout.Place) (*checkout.Tree, protocol.Commit, error) {
-	revision, err := r.fetch(ctx, job, source)
-	if err != nil {
-		return nil, "", err
-	}
-	var tree *checkout.Tree
-	err = traced(ctx, "checkout", func(ctx context.Context) error {
-		tree, err = revision.Checkout(ctx, place.Dir)
-		return err
-	})
-	return tree, revision.Target, err
-}
-
-func (r *Runner) open(job Job, root string, tool toolbox.Tool) (*project, error) {
-	dir, err := resolve(root, job.Spec.Project.Dir)
-	if err != nil {
-		return nil, fmt.Errorf("the project's folder %q %w", job.Spec.Project.Dir, err)
-	}
-	p := &project{Job: job, root: root, dir: dir, env: launcher.Inherit(os.Environ()), providers: r.providers}
-	p.env["HOME"], p.env["TMPDIR"] = job.Scratch.home(), job.Scratch.temp()
-	// Programs then see this path, which all workers share, even if --work-root is a link.
-	p.env["PWD"] = p.abs(dir)
-	fmt.Fprintf(job.Log, "The project is %s, with Terraform %s.\n", job.Spec.Project, tool.Version)
-	p.cli, err = terraform.New(terraform.Config{Tool: tool, Dir: p.abs(dir), RepoDir: dir, Env: p.env, Log: job.Log})
-	return p, err
+	shown    *shownPlan      // in a plan's job
+	approved protocol.Digest // in an apply's job: the plan file that was shown
+	sections []section
+	report   Report
 }
 
 func (p *project) abs(fromRoot string) string { return filepath.Join(p.root, fromRoot) }
@@ -89,6 +60,53 @@ func (p *project) remove(paths ...string) error {
 		err = errors.Join(err, root.RemoveAll(name))
 	}
 	return err
+}
+
+// write replaces a path from the root with a file, and so never writes through a link.
+func (p *project) write(name string, data []byte) error {
+	root, err := os.OpenRoot(p.root)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return errors.Join(root.RemoveAll(name), root.WriteFile(name, data, 0o600))
+}
+
+// written is when a path from the root was last written; zero if there is none.
+func (p *project) written(name string) time.Time {
+	info, err := os.Lstat(p.abs(name))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
+func (p *project) exists(name string) bool { return !p.written(name).IsZero() }
+
+var errNotPlain = errors.New("is not a plain file")
+
+// openPlain opens a path from the root, unless it is a link, a pipe or the like.
+func (p *project) openPlain(name string) (*os.File, error) {
+	if info, err := os.Lstat(p.abs(name)); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s %w", name, errNotPlain)
+	}
+	return os.OpenInRoot(p.root, name)
+}
+
+// digestPlan hashes the plan file. With none, the digest is empty.
+func (p *project) digestPlan() (protocol.Digest, error) {
+	file, err := p.openPlain(p.planFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	} else if err != nil {
+		return "", fmt.Errorf("read $PLANFILE: %w", err)
+	}
+	defer file.Close()
+	sum := sha256.New()
+	_, err = io.Copy(sum, file)
+	return protocol.Digest(hex.EncodeToString(sum.Sum(nil))), err
 }
 
 var (
@@ -121,7 +139,7 @@ func resolve(root, name string) (string, error) {
 
 // checkVarFiles keeps arguments from reading the worker's own files, whose
 // lines Terraform would quote in its errors.
-func (p *project) checkVarFiles(args []string) error {
+func (p *project) checkVarFiles(args []string, mustExist bool) error {
 	for i, arg := range args {
 		flag, file, joined := strings.Cut(arg, "=")
 		if flag != "-var-file" && flag != "--var-file" {
@@ -137,7 +155,7 @@ func (p *project) checkVarFiles(args []string) error {
 		if !filepath.IsAbs(file) {
 			_, err = resolve(p.root, p.dir+"/"+file)
 		}
-		if err != nil {
+		if err != nil && (mustExist || !errors.Is(err, errMissing)) {
 			return fmt.Errorf("the var file %q %w", file, err)
 		}
 	}

@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/terraweft/weft/worker/internal/access"
 	"github.com/terraweft/weft/worker/internal/providers"
 	"github.com/terraweft/weft/worker/internal/terraform"
+	"github.com/terraweft/weft/worker/internal/toolbox"
 )
 
 const (
@@ -19,60 +23,80 @@ const (
 	maxInits = 3
 )
 
-// providerFolders hold links into one worker's store, which are of no use on another.
-func (p *project) providerFolders() []string {
-	return []string{p.own(".terraform/providers"), p.own(".terraform/plugins")}
-}
-
-// install runs init with the providers that the project needs. Only init can
-// tell which ones the state needs besides, so it may run again.
-func (p *project) install(ctx context.Context, initialise func(context.Context) error) ([]providers.Provider, error) {
-	var also []string
+// install runs init with the providers that the root module in dir needs. Only
+// init can tell which ones the state needs besides, so it may run again.
+func (p *project) install(ctx context.Context, dir string, upgrade bool, initialise func(context.Context) error) error {
+	request := providers.Request{Upgrade: upgrade}
 	for round := 1; ; round++ {
-		provided, err := p.provide(ctx, also)
-		if err != nil {
-			return nil, err
+		if err := errors.Join(p.provide(ctx, dir, request), p.useStoreAlone()); err != nil {
+			return err
 		}
-		if err = initialise(ctx); err == nil {
-			return provided, nil
+		err := initialise(ctx)
+		if err == nil {
+			return nil
 		}
-		missing := slices.DeleteFunc(providers.Missing(err.Error()), func(source string) bool { return slices.Contains(also, source) })
+		missing := slices.DeleteFunc(providers.Missing(err.Error()), func(source string) bool { return slices.Contains(request.Also, source) })
 		if len(missing) == 0 || round == maxInits {
-			return nil, err
+			return err
 		}
 		fmt.Fprintf(p.Log, "\nTrying again with %s.\n", strings.Join(missing, ", "))
-		also = append(also, missing...)
+		request.Also = append(request.Also, missing...)
 	}
 }
 
-func (p *project) provide(ctx context.Context, also []string) ([]providers.Provider, error) {
-	var provided providers.Provided
-	err := traced(ctx, "providers", func(ctx context.Context) (err error) {
-		provided, err = p.providers.Provide(ctx, providers.Request{
-			Dir: p.abs(p.dir), Scratch: p.Scratch.dir, Registry: providers.TerraformRegistry, Also: also, Log: p.Log,
-		})
+// provide sets p.provided. Each call makes a new mirror, since an earlier init has links into the last.
+func (p *project) provide(ctx context.Context, dir string, request providers.Request) error {
+	p.mirrors++
+	request.Dir, request.DataDir, request.Log = p.abs(dir), p.env["TF_DATA_DIR"], p.Log
+	request.Scratch = filepath.Join(p.Scratch.dir, "providers", strconv.Itoa(p.mirrors))
+	if p.tool.Name != toolbox.Terraform {
+		request.Registry = providers.OpenTofuRegistry
+	}
+	return traced(ctx, "providers", func(ctx context.Context) (err error) {
+		p.provided, err = p.runner.providers.Provide(ctx, request)
 		return err
 	})
-	if err != nil {
-		return nil, err
+}
+
+// useStoreAlone has built-in steps take providers from the worker's store, and from nowhere else.
+func (p *project) useStoreAlone() error { return p.writeCLIConfig() }
+
+// offerProviders prepares for a script that may run init. What the store cannot
+// provide, perhaps for files that the script has yet to write, is left to that init.
+func (p *project) offerProviders(ctx context.Context, command string) error {
+	upgrade := strings.Contains(command+p.env["TF_CLI_ARGS_init"], "-upgrade")
+	if dir := p.dataDir(p.dir); !terraform.Protected(ctx) && !p.exists(path.Join(dir, "providers")) && !p.exists(path.Join(dir, "plugins")) {
+		if err := p.provide(ctx, p.dir, providers.Request{Upgrade: upgrade}); ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err != nil {
+			fmt.Fprintf(p.Log, "\nThe worker's store has no providers for this step: %v\n", err)
+		}
 	}
-	settings := filepath.Join(p.Scratch.dir, "terraform.tfrc")
-	p.env["TF_CLI_CONFIG_FILE"] = settings
-	return provided.Providers, errors.Join(
-		os.MkdirAll(provided.Mirror, 0o755), os.WriteFile(settings, terraform.Settings(provided.Mirror), 0o600))
+	// Only a lock file settles the versions. Without one, a module that is yet to be fetched may want others.
+	var settled []providers.Provider
+	if !upgrade && p.exists(p.own(lockFile)) {
+		settled = p.provided.Providers
+	}
+	return p.writeCLIConfig(p.runner.providers.Fallback(settled...)...)
+}
+
+func (p *project) writeCLIConfig(fallback ...access.Source) error {
+	mirror := p.provided.Mirror
+	if mirror == "" {
+		mirror = filepath.Join(p.Scratch.dir, "no-providers")
+	}
+	config := p.runner.access.CLIConfig(mirror, fallback...)
+	return errors.Join(os.MkdirAll(mirror, 0o755), os.WriteFile(p.Scratch.cliConfig(), config, 0o600))
 }
 
 // pin writes a lock file for a Terraform that keeps none, so that the apply gets the plan's versions.
-func (p *project) pin(chosen []providers.Provider) error {
-	if len(chosen) == 0 {
+func (p *project) pin() error {
+	if terraform.WritesLockFile(p.tool) || len(p.provided.Providers) == 0 {
 		return nil
 	}
 	var text []byte
-	for _, provider := range chosen {
+	for _, provider := range p.provided.Providers {
 		text = fmt.Appendf(text, "provider %q {\n  version = %q\n}\n", provider.Address, provider.Version)
 	}
-	if err := p.remove(p.own(lockFile)); err != nil {
-		return err
-	}
-	return os.WriteFile(p.abs(p.own(lockFile)), text, 0o644)
+	return p.write(path.Join(p.workDir(), lockFile), text)
 }

@@ -14,8 +14,12 @@ import (
 
 	"github.com/terraweft/weft/observability"
 	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/access"
 	"github.com/terraweft/weft/worker/internal/checkout"
 	"github.com/terraweft/weft/worker/internal/discovery"
+	"github.com/terraweft/weft/worker/internal/excerpt"
+	"github.com/terraweft/weft/worker/internal/graph"
+	"github.com/terraweft/weft/worker/internal/joblog"
 	"github.com/terraweft/weft/worker/internal/providers"
 	"github.com/terraweft/weft/worker/internal/toolbox"
 )
@@ -27,51 +31,81 @@ type Config struct {
 	DataDir, WorkRoot string
 	GitUser, GitToken string
 	ProviderMirror    string
-	Download          bool
-	DownloadURL       string
-	DefaultVersion    string
+	Access            access.Config
+	JobEnv            []string
+
+	Download                     bool
+	DownloadURL, TofuDownloadURL string
+	DefaultVersion               string
+	DefaultDistribution          protocol.Distribution
 }
 
 // Runner runs any number of jobs at once.
 type Runner struct {
 	dataDir, workRoot string
-	defaultVersion    string
+	jobEnv            []string
+	access            *access.Access
 	mirrors           *checkout.Mirrors
 	providers         *providers.Store
 	tools             *toolbox.Box
+	graphs            *graph.Cache
 	log               *slog.Logger
 }
 
-// NewRunner fails if no job could run: without git, Terraform or its folders.
+// NewRunner fails if no job could run: without git, its folders, or any Terraform or OpenTofu.
 func NewRunner(ctx context.Context, config Config, log *slog.Logger) (*Runner, error) {
-	dataDir, err := makeFolder(config.DataDir)
-	if err != nil {
+	r := &Runner{jobEnv: config.JobEnv, graphs: graph.NewCache(), log: log}
+	var err error
+	if r.dataDir, err = makeFolder(config.DataDir); err != nil {
 		return nil, fmt.Errorf("--data-dir: %w", err)
 	}
-	workRoot, err := makeFolder(config.WorkRoot)
-	if err != nil {
+	if r.workRoot, err = makeFolder(config.WorkRoot); err != nil {
 		return nil, fmt.Errorf("--work-root: %w", err)
 	}
 	if err := checkout.Check(ctx); err != nil {
 		return nil, err
 	}
-	store, err := providers.Open(filepath.Join(dataDir, "providers"), config.ProviderMirror, log)
+	if r.access, err = access.New(config.Access); err != nil {
+		return nil, err
+	}
+	for _, notice := range r.access.Notices() {
+		log.Warn(notice)
+	}
+	r.providers, err = providers.New(providers.Config{Dir: filepath.Join(r.dataDir, "providers"), Mirror: config.ProviderMirror, Access: r.access}, log)
 	if err != nil {
 		return nil, err
 	}
-	tools := &toolbox.Box{Dir: filepath.Join(dataDir, "bin"), Download: config.Download, DownloadURL: config.DownloadURL}
-	tool, err := tools.Find(ctx, config.DefaultVersion)
-	if err != nil && config.DefaultVersion == "" {
-		return nil, fmt.Errorf("%w: put a working terraform on PATH, or set --default-tf-version", err)
-	} else if err != nil {
-		return nil, fmt.Errorf("--default-tf-version: %w", err)
+	r.mirrors = checkout.NewMirrors(filepath.Join(r.dataDir, "git"), checkout.Login{User: config.GitUser, Token: config.GitToken})
+	r.tools = &toolbox.Box{
+		Dir: filepath.Join(r.dataDir, "bin"), DefaultDistribution: config.DefaultDistribution, DefaultVersion: config.DefaultVersion,
+		Download: config.Download, DownloadURL: config.DownloadURL, TofuDownloadURL: config.TofuDownloadURL, Transport: r.access.Transport(),
 	}
-	log.Info("found Terraform", "version", tool.Version.String(), "path", tool.Path)
-	return &Runner{
-		dataDir: dataDir, workRoot: workRoot, defaultVersion: config.DefaultVersion, providers: store, tools: tools, log: log,
-		mirrors: checkout.NewMirrors(filepath.Join(dataDir, "git"), checkout.Login{User: config.GitUser, Token: config.GitToken}),
-	}, nil
+	if err := r.checkTools(ctx); err != nil {
+		return nil, err
+	}
+	return r, nil
 }
+
+// checkTools lets a worker start without its default tool if projects can ask for another.
+func (r *Runner) checkTools(ctx context.Context) error {
+	tool, err := r.tools.Resolve(ctx, protocol.Tool{})
+	if err == nil {
+		r.log.Info("found the default tool", "name", tool.Name, "version", tool.Version.String(), "path", tool.Path)
+		return nil
+	}
+	has := func(distribution protocol.Distribution) bool {
+		_, err := r.tools.Resolve(ctx, protocol.Tool{Distribution: distribution, Version: "latest:."})
+		return err == nil
+	}
+	if !r.tools.Download && !has(protocol.Terraform) && !has(protocol.OpenTofu) {
+		return err
+	}
+	r.log.Warn("projects that name no version will fail", "error", err)
+	return nil
+}
+
+// Secrets are what must never be in a job's log.
+func (r *Runner) Secrets() []string { return r.access.Secrets() }
 
 func makeFolder(path string) (string, error) {
 	if err := os.MkdirAll(path, 0o755); err != nil {
@@ -93,6 +127,11 @@ type Job struct {
 	Scratch    *Scratch
 	Log        io.Writer
 	Dispatcher Dispatcher
+
+	// Run sets these.
+	env     map[string]string
+	secrets []string // for bundle.Pack
+	mask    joblog.Mask
 }
 
 // Report is what a job has to show, even one that failed.
@@ -103,9 +142,32 @@ type Report struct {
 	Artifacts []protocol.Artifact
 }
 
-// Run does the job. The end of ctx stops it, unless it is an apply that has
-// started. The error is for the people who asked for the job.
+// Run does the job. The end of ctx stops it, unless it changes the state and
+// has started. The error is for the people who asked for the job.
 func (r *Runner) Run(ctx context.Context, job Job) (Report, error) {
+	if err := r.equip(&job); err != nil {
+		return Report{}, err
+	}
+	report, err := r.run(ctx, job)
+	result := &report.Result
+	for _, text := range []*string{&result.Excerpt, &result.Markdown} {
+		*text = excerpt.Start(job.mask.Hide(*text), protocol.MaxExcerpt)
+	}
+	if err != nil {
+		err = maskedError{err, job.mask}
+	}
+	return report, err
+}
+
+type maskedError struct {
+	cause error
+	mask  joblog.Mask
+}
+
+func (e maskedError) Error() string { return e.mask.Hide(e.cause.Error()) }
+func (e maskedError) Unwrap() error { return e.cause }
+
+func (r *Runner) run(ctx context.Context, job Job) (Report, error) {
 	switch job.Spec.Kind {
 	case protocol.JobDiscover:
 		return r.discover(ctx, job)
@@ -113,6 +175,8 @@ func (r *Runner) Run(ctx context.Context, job Job) (Report, error) {
 		return r.plan(ctx, job)
 	case protocol.JobApply:
 		return r.apply(ctx, job)
+	case protocol.JobImport, protocol.JobStateRm:
+		return r.editState(ctx, job)
 	case protocol.JobVersion:
 		return r.version(ctx, job)
 	}
@@ -142,11 +206,11 @@ func (r *Runner) discover(ctx context.Context, job Job) (Report, error) {
 }
 
 func (r *Runner) version(ctx context.Context, job Job) (Report, error) {
-	tool, err := r.tools.Find(ctx, r.defaultVersion)
+	tool, err := r.tools.Resolve(ctx, job.Spec.Tool)
 	if err != nil {
 		return Report{}, err
 	}
-	text := fmt.Sprintf("Terraform v%s\non %s", tool.Version, platform)
+	text := fmt.Sprintf("%s\non %s", strings.Replace(tool.String(), " ", " v", 1), platform)
 	fmt.Fprintln(job.Log, text)
 	return Report{Result: protocol.Result{Excerpt: text}}, nil
 }

@@ -66,6 +66,10 @@ func (s *Scratch) File(artifact protocol.Artifact) string {
 
 func (s *Scratch) home() string { return filepath.Join(s.dir, "home") }
 
+func (s *Scratch) bin() string { return filepath.Join(s.dir, "bin") }
+
+func (s *Scratch) cliConfig() string { return filepath.Join(s.dir, "terraform.tfrc") }
+
 func (s *Scratch) temp() string {
 	root := os.TempDir()
 	if len(root) > maxTempRoot {

@@ -90,6 +90,9 @@ func (o *output) stdoutLine(line []byte) {
 		if e.Change.Action == "replace" {
 			o.replaced++
 		}
+		// An apply repeats these, and they would crowd out what it did.
+		_, _ = io.WriteString(o.log, e.Message+"\n")
+		return
 	case "change_summary":
 		n := e.Changes
 		o.counts = &protocol.Counts{Add: n.Add, Change: n.Change, Destroy: n.Remove, Import: n.Import, Replace: o.replaced}

@@ -9,19 +9,14 @@ import (
 	"io"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 
-	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/launcher"
 	"github.com/terraweft/weft/worker/internal/toolbox"
-)
-
-var (
-	firstWithLockFile = version.Must(version.NewVersion("0.14.0"))
-	firstWithEvents   = version.Must(version.NewVersion("0.15.3"))
 )
 
 // Config says where and how Terraform runs.
@@ -35,7 +30,7 @@ type Config struct {
 	Log io.Writer
 }
 
-// CLI runs one command at a time. The end of a command's context stops it, but for Apply.
+// CLI runs one command at a time. The end of a command's context stops it, unless it changes the state.
 type CLI struct {
 	config Config
 	exec   *tfexec.Terraform
@@ -62,8 +57,8 @@ func (c *CLI) Get(ctx context.Context) error {
 }
 
 // Init prepares the folder for a plan.
-func (c *CLI) Init(ctx context.Context) error {
-	_, err := c.run(ctx, "init", launcher.Order{}, func(io.Writer) error { return c.exec.Init(ctx) })
+func (c *CLI) Init(ctx context.Context, extra []string) error {
+	_, err := c.run(ctx, "init", launcher.Order{Extra: extra}, func(io.Writer) error { return c.exec.Init(ctx) })
 	return err
 }
 
@@ -118,7 +113,7 @@ func (c *CLI) Plan(ctx context.Context, file string, extra []string) (Plan, erro
 		plan.Counts, plan.Text = &protocol.Counts{}, NoChanges
 	} else {
 		plan.Counts = out.counts
-		if plan.Text, err = c.show(ctx, file); err != nil {
+		if plan.Text, err = c.Show(ctx, file); err != nil {
 			return Plan{}, err
 		}
 	}
@@ -128,48 +123,34 @@ func (c *CLI) Plan(ctx context.Context, file string, extra []string) (Plan, erro
 	return plan, nil
 }
 
-func (c *CLI) show(ctx context.Context, file string) (text string, err error) {
-	_, err = c.run(ctx, "show", launcher.Order{}, func(io.Writer) (err error) {
+// Show returns the text of the plan in file. It does not enter the log.
+func (c *CLI) Show(ctx context.Context, file string) (string, error) {
+	text, err := c.show(ctx, file, nil)
+	return strings.ToValidUTF8(strings.Trim(text, "\n"), "\uFFFD") + "\n", err
+}
+
+// ShowJSON returns the plan in file with all its sensitive values. It must never enter a log.
+func (c *CLI) ShowJSON(ctx context.Context, file string, extra []string) ([]byte, error) {
+	text, err := c.show(ctx, file, append([]string{"-json"}, extra...))
+	return []byte(text), err
+}
+
+func (c *CLI) show(ctx context.Context, file string, extra []string) (text string, err error) {
+	_, err = c.run(ctx, "show", launcher.Order{Extra: extra, Operands: 1}, func(io.Writer) (err error) {
 		c.exec.SetStdout(nil)
 		text, err = c.exec.ShowPlanFileRaw(ctx, file)
 		return err
 	})
-	return strings.ToValidUTF8(strings.Trim(text, "\n"), "\uFFFD") + "\n", err
+	return text, err
 }
 
-// Applied is what an apply did, also one that failed.
-type Applied struct {
-	Counts *protocol.Counts // nil is unknown
-	// End is the end of the output, less the errors. Truncated means that there was more.
-	End       string
-	Truncated bool
-}
+// WritesLockFile reports whether the tool's init records the providers that it chose in .terraform.lock.hcl.
+func WritesLockFile(tool toolbox.Tool) bool { return atLeast(tool, 0, 14, 0) }
 
-// Apply applies the plan in file. Nothing stops it, not even the end of ctx.
-func (c *CLI) Apply(ctx context.Context, file string, extra []string) (Applied, error) {
-	ctx = context.WithoutCancel(ctx)
-	order := launcher.Order{Extra: extra, Operands: 1, Protected: true}
-	out, err := c.run(ctx, "apply", order, func(stdout io.Writer) error {
-		if c.hasEvents() {
-			return c.exec.ApplyJSON(ctx, stdout, tfexec.DirOrPlan(file))
-		}
-		return c.exec.Apply(ctx, tfexec.DirOrPlan(file))
-	})
-	end, omitted := out.progress.Text()
-	applied := Applied{End: strings.Trim(end, "\n"), Truncated: omitted > 0}
-	if err == nil {
-		applied.Counts = out.counts
-	}
-	return applied, err
-}
+func (c *CLI) hasEvents() bool { return atLeast(c.config.Tool, 0, 15, 3) }
 
-// WritesLockFile reports whether Init records the providers that it chose in .terraform.lock.hcl.
-func (c *CLI) WritesLockFile() bool {
-	return c.config.Tool.Version.Core().GreaterThanOrEqual(firstWithLockFile)
-}
-
-func (c *CLI) hasEvents() bool {
-	return c.config.Tool.Version.Core().GreaterThanOrEqual(firstWithEvents)
+func atLeast(tool toolbox.Tool, version ...int) bool {
+	return slices.Compare(tool.Version.Segments(), version) >= 0
 }
 
 // run makes one call of terraform-exec. The output is never nil.
@@ -180,6 +161,7 @@ func (c *CLI) run(ctx context.Context, command string, order launcher.Order, cal
 	out := newOutput(c.config.Log, c.config.RepoDir)
 
 	order.Program, order.Version, order.Env = tool.Path, tool.Version.String(), c.config.Env
+	order.Protected = Protected(ctx)
 	err := c.prepare(ctx, order)
 	if err == nil {
 		stdout, stderr := &lineWriter{take: out.stdoutLine}, &lineWriter{take: out.stderrLine}

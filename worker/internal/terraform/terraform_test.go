@@ -39,16 +39,53 @@ func TestOnlyRemoteModulesNeedGet(t *testing.T) {
 	}
 }
 
-func TestExcerptStartsAtTheActionsAndAdmitsWhatItOmits(t *testing.T) {
+func TestActionsAdmitWhatTheyOmit(t *testing.T) {
 	const heading, action = "Terraform will perform the following actions:\n\n", "  # a.b will be created\n"
 	for text, want := range map[string]bool{
-		"Symbols:\n  + create\n\n" + heading + action:         false,
-		"Note:\n\n  # c.d has changed\n" + heading + action:   true,
-		heading + strings.Repeat(action, protocol.MaxExcerpt): true,
+		"Symbols:\n  + create\n\n" + heading + action:       false,
+		"Note:\n\n  # c.d has changed\n" + heading + action: true,
 	} {
-		got, truncated := terraform.Plan{Text: text}.Excerpt()
-		if truncated != want || !strings.HasPrefix(got, "  # a.b") || len(got) > protocol.MaxExcerpt {
-			t.Errorf("the excerpt of %.60q is %.60q, truncated: %t", text, got, truncated)
+		if got, omitted := terraform.Actions(text); omitted != want || !strings.HasPrefix(got, "  # a.b") {
+			t.Errorf("the actions of %.60q are %.60q, omitted: %t", text, got, omitted)
+		}
+	}
+}
+
+func TestFingerprintTellsEveryChangeAndNothingElse(t *testing.T) {
+	const (
+		update = `{"address":"a.b","change":{"actions":["update"],"before":{"n":1},"after":{"n":9007199254740992},"after_unknown":{},"after_sensitive":{}}}`
+		noOp   = `{"address":"c.d","change":{"actions":["no-op"]}}`
+	)
+	summarize := func(resources, rest string) terraform.Summary {
+		summary, err := terraform.Summarize([]byte(`{"resource_changes":[` + resources + `]` + rest + `}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return summary
+	}
+	base := summarize(update, "")
+	if same := summarize(update+", "+noOp, `,"timestamp":"later"`); same != base || base.Counts != (protocol.Counts{Change: 1}) {
+		t.Errorf("%+v and %+v should both be one change", base, same)
+	}
+	if empty := summarize(noOp, ""); empty.Changes || empty.Fingerprint != terraform.EmptyFingerprint() {
+		t.Errorf("the empty plan is %+v", empty)
+	}
+	for _, other := range [][2]string{
+		{strings.Replace(update, "992", "993", 1)},
+		{strings.Replace(update, `{"n":1}`, `{"n":2}`, 1)},
+		{strings.Replace(update, `unknown":{}`, `unknown":{"n":true}`, 1)},
+		{strings.Replace(update, `sensitive":{}`, `sensitive":{"n":true}`, 1)},
+		{update + `,{"address":"c.d","previous_address":"c.e","change":{"actions":["no-op"]}}`},
+		{update + `,{"address":"c.d","change":{"actions":["no-op"],"importing":{"id":"1"}}}`},
+		{update, `,"output_changes":{"o":{"actions":["create"],"after":1}}`},
+	} {
+		if summarize(other[0], other[1]).Fingerprint == base.Fingerprint {
+			t.Errorf("%s has the same fingerprint", other)
+		}
+	}
+	for _, text := range []string{"", "{}", `{"format_version":"1.0","values":{}}`} {
+		if _, err := terraform.Summarize([]byte(text)); err == nil {
+			t.Errorf("%q passes for a plan", text)
 		}
 	}
 }

@@ -7,23 +7,28 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"github.com/terraweft/weft/protocol"
-	"github.com/terraweft/weft/worker/internal/excerpt"
 )
 
 var (
-	summaryPattern = regexp.MustCompile(
+	summaryPattern = lazily(
 		`^(?:Plan:|Apply complete! Resources:) (\d+) (?:to add|added), (\d+) (?:to change|changed), (\d+) (?:to destroy|destroyed)\.`)
-	placePattern   = regexp.MustCompile(`^(  on )(.+?)( line \d+[:,])`)
-	actionsPattern = regexp.MustCompile(`(?m)^\w+ will perform the following actions:\n+`)
+	placePattern   = lazily(`^(  on )(.+?)( line \d+[:,])`)
+	actionsPattern = lazily(`(?m)^\w+ will perform the following actions:\n+`)
 )
+
+// lazily spares the work to each start of the binary as a launcher.
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 // parseSummary reads the counts of a Terraform that has no events. Other lines give nil.
 func parseSummary(line string) *protocol.Counts {
-	match := summaryPattern.FindStringSubmatch(line)
+	match := summaryPattern().FindStringSubmatch(line)
 	if match == nil {
 		return nil
 	}
@@ -38,15 +43,25 @@ func isReplacement(line string) bool {
 	return strings.HasPrefix(line, "-/+ resource ") || strings.HasPrefix(line, "+/- resource ")
 }
 
-// Excerpt is the start of the plan's text, from its first action on.
-func (p Plan) Excerpt() (text string, truncated bool) {
-	text = strings.TrimRight(p.Text, "\n")
-	if heading := actionsPattern.FindStringIndex(text); heading != nil {
-		// Besides the legend, a report of changes made outside Terraform may come first.
-		truncated = strings.Contains(text[:heading[0]], "\n  # ")
-		text = text[heading[1]:]
+// Actions is a plan's text from its first action on. Omitted means that more than the legend came before.
+func Actions(plan string) (text string, omitted bool) {
+	text = strings.TrimRight(plan, "\n")
+	heading := actionsPattern().FindStringIndex(text)
+	if heading == nil {
+		return text, false
 	}
-	return excerpt.Start(text, protocol.MaxExcerpt), truncated || len(text) > protocol.MaxExcerpt
+	// A report of changes made outside Terraform may come first.
+	return text[heading[1]:], strings.Contains(text[:heading[0]], "\n  # ")
+}
+
+// StripRefreshing drops what a plan prints before its result.
+func StripRefreshing(output string) string {
+	last := strings.LastIndex(output, ": Refreshing state...")
+	if last < 0 {
+		return output
+	}
+	_, rest, _ := strings.Cut(output[last:], "\n")
+	return rest
 }
 
 // render lays a diagnostic out much as Terraform does.
@@ -90,7 +105,7 @@ func renderSnippet(text *strings.Builder, snippet *tfjson.DiagnosticSnippet) {
 
 // relocate does for a line of a diagnostic in text what render does for its file's name.
 func relocate(line, repoDir string) string {
-	match := placePattern.FindStringSubmatch(line)
+	match := placePattern().FindStringSubmatch(line)
 	if match == nil {
 		return line
 	}
