@@ -17,13 +17,13 @@ import (
 	"github.com/terraweft/weft/worker/internal/access"
 )
 
-// guard puts a registry behind HTTPS with its own CA and a token.
+// guard puts a registry behind HTTPS with its own CA and a token, which Terraform does not send for a zip.
 func guard(t *testing.T, r *fakeregistry.Registry) (host, caFile string) {
 	behind, err := url.Parse(r.MirrorURL())
 	must(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: behind.Scheme, Host: behind.Host})
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if req.Header.Get("Authorization") != "Bearer secret" {
+		if req.Header.Get("Authorization") != "Bearer secret" && !strings.HasSuffix(req.URL.Path, ".zip") {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}

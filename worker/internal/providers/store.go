@@ -91,11 +91,6 @@ func New(config Config, log *slog.Logger) (*Store, error) {
 	return s, nil
 }
 
-// Open is New without the operator's credentials. It is about to go: use New.
-func Open(dir, mirror string, log *slog.Logger) (*Store, error) {
-	return New(Config{Dir: dir, Mirror: mirror}, log)
-}
-
 // get returns this platform's package of a release, and fetches it if the store lacks it.
 func (s *Store) get(ctx context.Context, rel release) (stored, error) {
 	// What one source vouched for is not taken for another's.

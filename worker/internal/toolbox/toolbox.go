@@ -90,14 +90,6 @@ type Box struct {
 	versions map[binary]*version.Version
 }
 
-// Find is Exact for Terraform or, if want is empty, the terraform on PATH.
-func (b *Box) Find(ctx context.Context, want string) (Tool, error) {
-	if want == "" {
-		return b.inspect(ctx, terraform, Terraform)
-	}
-	return b.Exact(ctx, Terraform, want)
-}
-
 // Exact returns one version of the tool named Terraform or Tofu, such as the one that made a plan.
 func (b *Box) Exact(ctx context.Context, name, exact string) (Tool, error) {
 	if name != Terraform && name != Tofu {

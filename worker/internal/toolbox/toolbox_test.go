@@ -188,7 +188,7 @@ func TestChoiceAmongInstalledVersions(t *testing.T) {
 	})
 	box := &Box{Dir: t.TempDir()}
 	for form, want := range map[string]string{
-		"": "at terraform.", "1.1.0": "at terraform.", " V1.2.0\r\n": "at terraform1.2.0.", "Latest": "1.10.0 at",
+		"": "at terraform.", "1.1.0": "at terraform.", "V1.2.0": "at terraform1.2.0.", "Latest": "1.10.0 at",
 		`latest:^1\.2`: "1.2.5 at", "latest:rc": "1.11.0-rc1 at", "latest:(": "pattern is not valid", "latest:^9": "no Terraform that fits",
 		"1.3.0": "terraform1.3.0 is 1.3.1", "0.12.31": "Terraform 0.12.31 is too old", "../x": "not a version",
 		"min-required": "has no required_version", strings.Repeat("1", 300): "over the limit",
@@ -210,6 +210,7 @@ func TestChoiceAmongInstalledVersions(t *testing.T) {
 	} {
 		expect(t, box, ask, want)
 	}
+	expect(t, box, protocol.Tool{Version: " 1.2.0\r\n"}, "1.2.0 at")
 	expect(t, box, protocol.Tool{Version: "1.0.99", From: "b/.terraform-version"},
 		"b/.terraform-version asks", "no Terraform 1.0.99", "installed: 1.1.0, 1.2.0", "as terraform1.0.99")
 
