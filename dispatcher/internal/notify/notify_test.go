@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -65,9 +66,7 @@ func (in *inbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	answer := in.replies[min(len(in.bodies), len(in.replies)-1)]
 	in.requests, in.bodies, in.times = append(in.requests, r), append(in.bodies, string(body)), append(in.times, time.Now())
-	for name, values := range answer.header {
-		w.Header()[name] = values
-	}
+	maps.Copy(w.Header(), answer.header)
 	w.WriteHeader(answer.status)
 	fmt.Fprint(w, answer.body)
 }

@@ -44,7 +44,7 @@ func post[T payload | slackMessage](ctx context.Context, client *http.Client, to
 		return err
 	}
 	for try := 0; ; try++ {
-		resp, err := to.send(ctx, client, encoded)
+		resp, err := to.send(ctx, client, encoded) //nolint:bodyclose // send has closed it
 		if failure, ok := errors.AsType[*url.Error](err); ok {
 			err = failure.Err
 		}
