@@ -91,7 +91,7 @@ func split(line string) ([]word, *Mistake) {
 				piece, size, quoted = inside, len(line)-len(rest), true
 			case r == '\\' && len(line) > 1 && !isWordByte(line[1]):
 				piece, size = line[1:2], 2
-				if strings.Contains(`.+*?()|[]{}^$`, piece) {
+				if strings.ContainsAny(piece, `.+*?()|[]{}^$`) {
 					pattern.WriteByte('\\')
 				}
 			case strings.ContainsRune(longDashes, r):

@@ -146,12 +146,12 @@ func (r *rewriter) list(n *ast.List) string {
 }
 
 func (r *rewriter) table(n *gfm.Table) string {
-	rule := "|"
+	var rule []string
 	for _, alignment := range n.Alignments {
-		rule += alignments[alignment] + "|"
+		rule = append(rule, alignments[alignment])
 	}
 	rows := children(n, func(row ast.Node) string { return tableRow(children(row, r.inlines)...) })
-	return strings.Join(slices.Insert(rows, 1, rule), "\n")
+	return strings.Join(slices.Insert(rows, 1, "|"+strings.Join(rule, "|")+"|"), "\n")
 }
 
 func (r *rewriter) inlines(n ast.Node) string {
