@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"time"
 )
 
@@ -20,6 +22,24 @@ const (
 	stopTimeout    = 10 * time.Second
 	maxHeaderBytes = 64 << 10
 )
+
+// trustAuthorities adds a file's authorities to the system's for the process's own
+// requests. Like a proxy's address, they belong to the network and not to one client.
+func trustAuthorities(file string) error {
+	if file == "" {
+		return nil
+	}
+	pem, readErr := os.ReadFile(file)
+	roots, systemErr := x509.SystemCertPool()
+	if err := errors.Join(readErr, systemErr); err != nil {
+		return err
+	}
+	roots.AppendCertsFromPEM(pem)
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	http.DefaultTransport = transport
+	return nil
+}
 
 func (p *process) listen() (net.Listener, error) {
 	s := p.settings

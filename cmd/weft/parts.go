@@ -6,13 +6,13 @@ import (
 	"path/filepath"
 
 	"github.com/terraweft/weft/dispatcher"
+	"github.com/terraweft/weft/internal/config"
 	"github.com/terraweft/weft/internal/natsconn"
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker"
 )
 
 func (p *process) addDispatcher(ctx context.Context) error {
-	s := p.settings
 	conn, err := p.connect(ctx, natsconn.Client{Name: "weft dispatcher"})
 	if err != nil {
 		return err
@@ -21,18 +21,36 @@ func (p *process) addDispatcher(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d, err := dispatcher.New(ctx, dispatcher.Config{
-		Name: dispatcherName(s.DataDir), URL: s.URL, Replicas: s.Replicas, Allowlist: s.Allowlist,
-		GitLab:     dispatcher.GitLab{URL: s.GitLab.URL, User: s.GitLab.User, Token: s.GitLab.Token, WebhookSecret: s.GitLab.WebhookSecret},
-		StatusName: s.StatusName, ExecutableName: s.ExecutableName, Strategy: s.Strategy,
-		AllowForks: s.AllowForks, AllowDrafts: s.AllowDrafts, DisableAutoplan: s.DisableAutoplan,
-	}, conn, store, p.log.With("part", "dispatcher"))
+	d, err := dispatcher.New(ctx, dispatcherConfig(p.settings), conn, store, p.log.With("part", "dispatcher"))
 	if err != nil {
 		return err
 	}
 	d.Routes(p.mux)
 	p.dispatcher = d
 	return nil
+}
+
+func dispatcherConfig(s config.Settings) dispatcher.Config {
+	return dispatcher.Config{
+		Name: dispatcherName(s.DataDir), URL: s.URL, Replicas: s.Replicas, GitLab: dispatcher.GitLab(s.GitLab),
+
+		Allowlist: s.Allowlist, Repos: s.Repos, AllowForks: s.AllowForks,
+		IncludeDirs: s.IncludeDirs, ExcludeDirs: s.ExcludeDirs, Shadow: s.Shadow,
+
+		ExecutableName: s.ExecutableName, AtlantisPrefix: s.AtlantisPrefix, AllowCommands: s.AllowCommands,
+		BlockedArgs: s.BlockedArgs, RegexpCommands: s.RegexpCommands, RestrictFileList: s.RestrictFileList,
+		DisableApplyAll: s.DisableApplyAll, NoUnlockLabel: s.NoUnlockLabel,
+
+		Strategy: s.Strategy, AllowDrafts: s.AllowDrafts, DisableAutoplan: s.DisableAutoplan,
+		NoAutoplanLabel: s.NoAutoplanLabel, MaxAutoplan: s.MaxAutoplan,
+		Autodiscover: s.Autodiscover, FileList: s.FileList, Untracked: s.Untracked,
+		DisableLocking: s.DisableLocking, Automerge: s.Automerge, NoAutomergeLabel: s.NoAutomergeLabel,
+
+		StatusName: s.StatusName, ProjectStatuses: s.ProjectStatuses, PendingApplyStatus: s.PendingApplyStatus,
+		Emoji: s.Emoji, HideUnchanged: s.HideUnchanged, Notify: s.Notify,
+		SilenceNoProjects: s.SilenceNoProjects, SilenceForks: s.SilenceForks,
+		SilenceStatusNoPlans: s.SilenceStatusNoPlans, SilenceStatusNoProjects: s.SilenceStatusNoProjects,
+	}
 }
 
 // dispatcherName is unique among running dispatchers, since only one process can use a data folder.
@@ -48,15 +66,21 @@ func (p *process) addWorker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w, err := worker.New(ctx, worker.Config{
-		Name: s.WorkerName, Pool: s.Pool, Slots: s.Slots,
-		DataDir: filepath.Join(s.DataDir, workerDir), WorkRoot: s.WorkRoot,
-		GitUser: s.GitUser, GitToken: s.GitToken, ProviderMirror: s.ProviderMirror,
-		TFDownload: s.TFDownload, TFDownloadURL: s.TFDownloadURL, DefaultTFVersion: s.DefaultTFVersion,
-	}, conn, p.log.With("part", "worker"))
+	w, err := worker.New(ctx, workerConfig(s), conn, p.log.With("part", "worker"))
 	if err != nil {
 		return err
 	}
 	p.worker = w
 	return nil
+}
+
+func workerConfig(s config.Settings) worker.Config {
+	return worker.Config{
+		Name: s.WorkerName, Pool: s.Pool, Slots: s.Slots,
+		DataDir: filepath.Join(s.DataDir, workerDir), WorkRoot: s.WorkRoot,
+		GitUser: s.GitUser, GitToken: s.GitToken, ProviderMirror: s.ProviderMirror,
+		TFDownload: s.TFDownload, TFDownloadURL: s.TFDownloadURL, TofuDownloadURL: s.TofuDownloadURL,
+		DefaultTFVersion: s.DefaultTFVersion, DefaultDistribution: s.Distribution,
+		Access: worker.Access(s.Access), JobEnv: s.JobEnv,
+	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -44,6 +45,9 @@ func serve(ctx context.Context, settings config.Settings, notices []config.Remar
 	slog.SetDefault(log)
 	for _, notice := range notices {
 		log.Warn(notice.Text, "setting", notice.Where)
+	}
+	if err := trustAuthorities(settings.Access.CAFile); err != nil {
+		return failure{fmt.Errorf("--ca-file: %w", err)}
 	}
 	flush, err := observability.SetUpTracing(ctx, observability.Service{Name: "weft-" + settings.Role.String(), Version: version()}, log)
 	if err != nil {
