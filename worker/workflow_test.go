@@ -312,7 +312,8 @@ func TestOpenTofuPlansOnOneWorkerAndAppliesOnAnother(t *testing.T) {
 	bin, mirror := t.TempDir(), t.TempDir()
 	check(t, os.Symlink(testkit.Tool(t, "tofu"), filepath.Join(bin, "tofu")))
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
-	check(t, os.Symlink(filepath.Join(testkit.Providers(t), "registry.terraform.io"), filepath.Join(mirror, "registry.opentofu.org")))
+	const random = "/hashicorp/random"
+	check(t, os.CopyFS(mirror+"/registry.opentofu.org"+random, os.DirFS(testkit.Providers(t)+"/registry.terraform.io"+random)))
 	useMirror := func(c *worker.Config) { c.ProviderMirror = mirror }
 	f.commit(map[string]string{"a/main.tofu": pet})
 
@@ -323,9 +324,13 @@ func TestOpenTofuPlansOnOneWorkerAndAppliesOnAnother(t *testing.T) {
 	result := f.run(plan, protocol.Succeeded)
 	wantCounts(t, result, protocol.Counts{Add: 1})
 	contains(t, result.Excerpt, f.run(version, protocol.Succeeded).Excerpt, "OpenTofu v1.", "random_pet.it will be created")
+	// A script may call a tool that is not the project's.
+	scripted := f.planWith(f.sh("tofu init && tofu workspace new other && tofu plan -out saved"))
+	f.run(scripted, protocol.Succeeded)
 	drain()
 
 	f.worker("b", useMirror)
 	wantCounts(t, f.run(f.applyOf(plan), protocol.Succeeded), protocol.Counts{Add: 1})
 	contains(t, f.read("state"), "registry.opentofu.org/hashicorp/random")
+	contains(t, f.run(f.applyOf(scripted).with(f.sh("tofu apply saved")), protocol.Succeeded).Excerpt, "Apply complete!")
 }

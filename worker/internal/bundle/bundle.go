@@ -63,6 +63,8 @@ type Manifest struct {
 type Install struct {
 	Dir     string `json:"dir"`
 	DataDir string `json:"data_dir"` // its .terraform, or TF_DATA_DIR
+	// Providers has their addresses, but for Terraform 0.13, whose layout only its own init can make.
+	Providers []string `json:"providers,omitempty"`
 }
 
 type versionedManifest struct {

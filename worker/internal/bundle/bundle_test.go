@@ -30,7 +30,7 @@ var sample = func() Manifest {
 	m := sample1
 	m.Strategy, m.Destroy, m.Terragrunt = protocol.StrategyBranch, true, true
 	m.PlanDigest, m.DependencyOutputs = protocol.DigestOf([]byte("plan")), protocol.DigestOf([]byte("outputs"))
-	m.Installs = []Install{{Dir: "app", DataDir: "app/.terraform"}}
+	m.Installs = []Install{{Dir: "app", DataDir: "app/.terraform", Providers: []string{"registry.terraform.io/hashicorp/aws"}}}
 	return m
 }()
 

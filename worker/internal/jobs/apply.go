@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 
 	"github.com/terraweft/weft/internal/objectstore"
 	"github.com/terraweft/weft/protocol"
@@ -135,35 +134,37 @@ func (p *project) checkPlanFile() error {
 
 // restoreProviders installs what the bundle leaves out.
 func (p *project) restoreProviders(ctx context.Context, installs []bundle.Install, builtIn bool) error {
-	own := bundle.Install{Dir: p.workDir(), DataDir: p.dataDir(p.workDir())}
-	if builtIn && !slices.Contains(installs, own) && p.exists(path.Join(own.Dir, lockFile)) {
-		installs = append(installs, own)
-	}
+	own := p.workDir()
 	for _, install := range installs {
-		err := p.restoreInstall(ctx, install)
-		if err != nil && (install.Dir == own.Dir || ctx.Err() != nil) {
+		if builtIn && install.Dir == own && install.DataDir == p.dataDir(own) {
+			continue
+		}
+		if err := p.restoreForScripts(ctx, install); err != nil && (install.Dir == own || ctx.Err() != nil) {
 			return err
 		} else if err != nil {
-			// A script initialised that folder, perhaps with another tool, and may do so again.
+			// The apply steps may well have no use for that folder.
 			fmt.Fprintf(p.Log, "\nThe providers of %s are left to the apply steps: %v\n", install.Dir, Redact(err))
 		}
 	}
-	return nil
+	if !builtIn || !p.exists(path.Join(own, lockFile)) { // a plan without one uses no provider
+		return nil
+	}
+	return p.reinstall(ctx, p.driver)
 }
 
-func (p *project) restoreInstall(ctx context.Context, install bundle.Install) error {
+// restoreForScripts runs no init if it can: a script may have used another tool, whose lock file this one would rewrite.
+func (p *project) restoreForScripts(ctx context.Context, install bundle.Install) error {
 	dir, err := resolve(p.root, install.Dir)
 	if err != nil {
 		return fmt.Errorf("the bundle's folder %q %w", install.Dir, err)
 	}
-	d := p.driver
-	if d == nil || d.WorkDir() != install.Dir {
-		if d, err = p.plainDriver(dir); err != nil {
-			return err
-		}
+	defer p.override("TF_DATA_DIR", p.abs(install.DataDir))()
+	if len(install.Providers) > 0 {
+		return p.link(ctx, dir, install)
 	}
-	if install.DataDir == p.dataDir(install.Dir) {
-		install.DataDir = ""
+	d, err := p.plainDriver(dir)
+	if err != nil {
+		return err
 	}
-	return p.reinstall(ctx, d, install.DataDir)
+	return p.reinstall(ctx, d)
 }

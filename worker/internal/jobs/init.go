@@ -55,7 +55,7 @@ func (p *project) selectWorkspace(ctx context.Context) error {
 		return err
 	}
 	// The first init saw only another workspace's state.
-	return p.reinstall(ctx, p.driver, "")
+	return p.reinstall(ctx, p.driver)
 }
 
 func (p *project) selectedWorkspace() string {
@@ -67,13 +67,9 @@ func (p *project) selectedWorkspace() string {
 	return cmp.Or(p.env["TF_WORKSPACE"], strings.TrimSpace(string(stored)), protocol.DefaultWorkspace)
 }
 
-// reinstall gets the providers of a lock file, and leaves the modules and the
-// backend as they are. An empty dataDir means that of the stage.
-func (p *project) reinstall(ctx context.Context, d driver, dataDir string) error {
+// reinstall gets the providers of a lock file, and leaves the modules and the backend as they are.
+func (p *project) reinstall(ctx context.Context, d driver) error {
 	defer p.override("TF_CLI_ARGS_init", "")()
-	if dataDir != "" {
-		defer p.override("TF_DATA_DIR", p.abs(dataDir))()
-	}
 	return p.install(ctx, d.WorkDir(), false, d.InitProviders)
 }
 

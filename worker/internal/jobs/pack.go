@@ -56,7 +56,7 @@ func (p *project) withoutProviders(files []string) ([]string, []bundle.Install) 
 	}
 	installs := make([]bundle.Install, len(dataDirs))
 	for i, dir := range dataDirs {
-		installs[i] = bundle.Install{Dir: p.workDir(), DataDir: dir}
+		installs[i] = bundle.Install{Dir: p.workDir(), DataDir: dir, Providers: addressesIn(dir, files)}
 		if parent := path.Dir(dir); dir != known && (path.Base(dir) == defaultDataDir || p.exists(path.Join(parent, lockFile))) {
 			installs[i].Dir = parent
 		}
@@ -65,6 +65,19 @@ func (p *project) withoutProviders(files []string) ([]string, []bundle.Install) 
 		})
 	}
 	return files, installs
+}
+
+// addressesIn names the providers that the files show to be installed in a data folder.
+func addressesIn(dataDir string, files []string) []string {
+	var addresses []string
+	for _, name := range files {
+		rest, inside := strings.CutPrefix(name, dataDir+"/providers/")
+		if parts := strings.Split(rest, "/"); inside && len(parts) > 4 && parts[4] == platform {
+			addresses = append(addresses, path.Join(parts[:3]...))
+		}
+	}
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
 }
 
 // dataDirOf returns the data folder among whose providers a path lies. One of

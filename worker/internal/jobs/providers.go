@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/terraweft/weft/worker/internal/access"
+	"github.com/terraweft/weft/worker/internal/bundle"
 	"github.com/terraweft/weft/worker/internal/providers"
 	"github.com/terraweft/weft/worker/internal/terraform"
 	"github.com/terraweft/weft/worker/internal/toolbox"
@@ -49,13 +51,38 @@ func (p *project) provide(ctx context.Context, dir string, request providers.Req
 	p.mirrors++
 	request.Dir, request.DataDir, request.Log = p.abs(dir), p.env["TF_DATA_DIR"], p.Log
 	request.Scratch = filepath.Join(p.Scratch.dir, "providers", strconv.Itoa(p.mirrors))
-	if p.tool.Name != toolbox.Terraform {
+	if request.Registry == "" && p.tool.Name == toolbox.Tofu {
 		request.Registry = providers.OpenTofuRegistry
 	}
 	return traced(ctx, "providers", func(ctx context.Context) (err error) {
 		p.provided, err = p.runner.providers.Provide(ctx, request)
 		return err
 	})
+}
+
+// link puts providers where init would, at the versions of the lock file in dir.
+func (p *project) link(ctx context.Context, dir string, install bundle.Install) error {
+	request := providers.Request{Also: install.Providers}
+	for _, address := range install.Providers {
+		if host, _, _ := strings.Cut(address, "/"); host == providers.TerraformRegistry || host == providers.OpenTofuRegistry {
+			request.Registry = cmp.Or(request.Registry, host)
+		}
+	}
+	if err := p.provide(ctx, dir, request); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(p.root)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, provider := range p.provided.Providers {
+		release := path.Join(provider.Address, provider.Version)
+		parent := path.Join(install.DataDir, "providers", release)
+		target, link := filepath.Join(p.provided.Mirror, release, platform), path.Join(parent, platform)
+		err = errors.Join(err, root.MkdirAll(parent, 0o755), root.RemoveAll(link), root.Symlink(target, link))
+	}
+	return err
 }
 
 // useStoreAlone has built-in steps take providers from the worker's store, and from nowhere else.

@@ -10,13 +10,14 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/terraweft/weft/observability"
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/access"
+	"github.com/terraweft/weft/worker/internal/bundle"
 	"github.com/terraweft/weft/worker/internal/checkout"
-	"github.com/terraweft/weft/worker/internal/discovery"
 	"github.com/terraweft/weft/worker/internal/excerpt"
 	"github.com/terraweft/weft/worker/internal/graph"
 	"github.com/terraweft/weft/worker/internal/joblog"
@@ -149,6 +150,11 @@ func (r *Runner) Run(ctx context.Context, job Job) (Report, error) {
 		return Report{}, err
 	}
 	report, err := r.run(ctx, job)
+	if err == nil && slices.Contains(report.Artifacts, protocol.ArtifactFiles) {
+		if err = bundle.Scan(job.Scratch.File(protocol.ArtifactFiles), job.secrets); err != nil {
+			err = fmt.Errorf("keep the files that hooks made: %w", err)
+		}
+	}
 	result := &report.Result
 	for _, text := range []*string{&result.Excerpt, &result.Markdown} {
 		*text = excerpt.Start(job.mask.Hide(*text), protocol.MaxExcerpt)
@@ -170,7 +176,9 @@ func (e maskedError) Unwrap() error { return e.cause }
 func (r *Runner) run(ctx context.Context, job Job) (Report, error) {
 	switch job.Spec.Kind {
 	case protocol.JobDiscover:
-		return r.discover(ctx, job)
+		return r.discoverProjects(ctx, job)
+	case protocol.JobHooks:
+		return r.postHooks(ctx, job)
 	case protocol.JobPlan:
 		return r.plan(ctx, job)
 	case protocol.JobApply:
@@ -181,28 +189,6 @@ func (r *Runner) run(ctx context.Context, job Job) (Report, error) {
 		return r.version(ctx, job)
 	}
 	return Report{}, fmt.Errorf("this worker does not know jobs of kind %q: upgrade it", job.Spec.Kind)
-}
-
-func (r *Runner) discover(ctx context.Context, job Job) (Report, error) {
-	revision, err := r.fetch(ctx, job, job.Spec.Source)
-	if err != nil {
-		return Report{}, err
-	}
-	var search protocol.Search
-	if job.Spec.Search != nil {
-		search = *job.Spec.Search
-	}
-	found, err := discovery.Find(ctx, revision, search)
-	if err != nil {
-		return Report{}, err
-	}
-	fmt.Fprintf(job.Log, "Projects found: %d\n", len(found.Projects))
-	data, err := protocol.Encode(found)
-	if err != nil {
-		return Report{}, err
-	}
-	return Report{Artifacts: []protocol.Artifact{protocol.ArtifactDiscovery}},
-		os.WriteFile(job.Scratch.File(protocol.ArtifactDiscovery), data, 0o600)
 }
 
 func (r *Runner) version(ctx context.Context, job Job) (Report, error) {
