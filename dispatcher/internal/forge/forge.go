@@ -37,8 +37,10 @@ type Forge interface {
 	// PutNote makes exactly one note of Weft's own show the body. It edits the
 	// note with that ID; if there is none, Weft's note with that marker; else it writes one.
 	PutNote(ctx context.Context, mr protocol.MR, note Note) (Posted, error)
-	// SetStatuses sets a commit's statuses, in order, where the merge request shows them.
-	SetStatuses(ctx context.Context, mr protocol.MR, commit protocol.Commit, statuses []Status) error
+	// Pipeline finds where the merge request shows a commit's statuses just now.
+	Pipeline(ctx context.Context, mr protocol.MR, commit protocol.Commit) (Pipeline, error)
+	// SetStatuses sets statuses there, in order. Where there is no pipeline, that may start one.
+	SetStatuses(ctx context.Context, mr protocol.MR, on Pipeline, statuses []Status) error
 	// React adds an emoji, named without colons, to anyone's note.
 	React(ctx context.Context, mr protocol.MR, note NoteID, emoji string) error
 	// Merge merges head and no other commit; it succeeds if the merge request is
@@ -107,6 +109,15 @@ type Posted struct {
 	ID  NoteID
 	URL string
 	At  time.Time // since when it shows this body, by the forge's clock
+}
+
+// Pipeline is where a commit's statuses go. All but Commit is the adapter's own, and zero if there is no pipeline.
+type Pipeline struct {
+	Commit  protocol.Commit `json:"commit,omitempty"`
+	ID      int64           `json:"id,omitempty"`
+	Project int64           `json:"project,omitempty"`
+	SHA     string          `json:"sha,omitempty"` // that of a merged result is not Commit
+	Ref     string          `json:"ref,omitempty"`
 }
 
 // Status is a commit status.

@@ -39,23 +39,23 @@ func (s *showing) merge(ctx context.Context) error {
 	return nil
 }
 
-// announce tells outgoing webhooks of applies. After a crash they may hear of one twice.
-func (s *showing) announce(ctx context.Context) error {
-	for _, run := range s.view.Announcements {
-		var applies []notify.Apply
-		for _, job := range run.Jobs {
-			if job.Started {
-				applies = append(applies, notify.Apply{
-					MR: run.MR, Live: s.view.MR.Live, User: run.Trigger.User.Name, Project: job.Project, Success: job.State == runs.JobSucceeded,
-				})
-			}
-		}
-		if s.Notifier.Applied(ctx, applies); ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if err := s.do(ctx, func(m *runs.Machine) { m.Announced(run) }); err != nil {
-			return err
+// announce tells outgoing webhooks of a run's applies, without holding up the
+// merge request for a receiver that is down. After a crash they may hear twice.
+func (r *reporter) announce(ctx context.Context, live forge.MergeRequest, run runs.RunView) {
+	if _, begun := r.announced.LoadOrStore(run.ID, true); begun {
+		return
+	}
+	var applies []notify.Apply
+	for _, job := range run.Jobs {
+		if job.Started {
+			applies = append(applies, notify.Apply{MR: run.MR, Live: live, User: run.Trigger.User.Name, Project: job.Project, Success: job.State == runs.JobSucceeded})
 		}
 	}
-	return nil
+	r.working.Go(func() {
+		if r.Notifier.Applied(ctx, applies); ctx.Err() == nil {
+			_ = r.do(ctx, func(m *runs.Machine) { m.Announced(run) }) // or else the next term tells again
+		}
+		// A view from before that may still be in hand.
+		time.AfterFunc(time.Hour, func() { r.announced.Delete(run.ID) })
+	})
 }

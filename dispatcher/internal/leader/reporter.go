@@ -25,7 +25,8 @@ const (
 // reporter decides when each merge request is brought up to date on the forge.
 type reporter struct {
 	*core
-	working sync.WaitGroup
+	working   sync.WaitGroup
+	announced sync.Map // the runs that this term has told outgoing webhooks of
 
 	mu      sync.Mutex
 	watches map[protocol.MR]*watch

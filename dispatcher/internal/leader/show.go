@@ -32,17 +32,20 @@ func (r *reporter) show(ctx context.Context, mr protocol.MR, withProgress bool, 
 	ctx, span := observability.Start(observability.WithParent(ctx, view.Trace), "comment", attribute.String("weft.mr", mr.String()))
 	defer func() { observability.End(span, err) }()
 
-	s := showing{core: r.core, view: view, statuses: r.Writer.Statuses(view), doubt: doubt}
+	s := showing{core: r.core, view: view, statuses: r.Writer.Statuses(view), doubt: doubt, commanded: len(view.Replies) > 0}
 	result = shown{busy: view.Busy, all: withProgress || !view.Busy || len(view.Replies)+len(view.Announcements) > 0 ||
 		slices.ContainsFunc(unposted(view, s.statuses), func(s forge.Status) bool { return s.State != forge.StatusRunning })}
 	if !result.all {
 		return result, s.showStatuses(ctx)
 	}
 	// An automerge needs the green status, and its reply says how it went.
-	for _, step := range []func(context.Context) error{s.showComment, s.showReplies, s.showStatuses, s.merge, s.showReplies, s.announce} {
+	for _, step := range []func(context.Context) error{s.showComment, s.showReplies, s.showStatuses, s.merge, s.showReplies} {
 		if err := step(ctx); err != nil {
 			return result, err
 		}
+	}
+	for _, run := range view.Announcements {
+		r.announce(ctx, view.MR.Live, run)
 	}
 	return result, r.do(ctx, func(m *runs.Machine) { m.AllShown(view) })
 }
@@ -50,9 +53,10 @@ func (r *reporter) show(ctx context.Context, mr protocol.MR, withProgress bool, 
 // showing is one pass over one view.
 type showing struct {
 	*core
-	view     runs.View
-	statuses []forge.Status
-	doubt    *doubter
+	view      runs.View
+	statuses  []forge.Status
+	doubt     *doubter
+	commanded bool
 }
 
 // giveUpOn logs and drops a refusal that has lasted, so that the rest can still be shown.

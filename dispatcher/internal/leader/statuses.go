@@ -6,42 +6,59 @@ import (
 
 	"github.com/terraweft/weft/dispatcher/internal/forge"
 	"github.com/terraweft/weft/dispatcher/internal/runs"
-	"github.com/terraweft/weft/protocol"
 )
 
+// showStatuses posts what the live head lacks. A command also has it look for a
+// newer pipeline on the same commit, which starts with no statuses at all.
 func (s *showing) showStatuses(ctx context.Context) error {
-	view, wanted := s.view, s.statuses
-	mr, before := view.MR.ID, view.MR.Shown
-	sameCommit := before.Commit == view.MR.Live.Head
-	// A status that nothing will finish any more would keep its pipeline running forever.
-	var abandoned, kept []forge.Status
-	for _, status := range before.Statuses {
-		if sameCommit && slices.ContainsFunc(wanted, func(want forge.Status) bool { return want.Name == status.Name }) {
+	before, head := s.view.MR.Shown, s.view.MR.Live.Head
+	abandoned, kept := s.leftOver(before.Commit == head)
+	changed := unposted(s.view, s.statuses)
+	if len(abandoned)+len(changed) == 0 && (!s.commanded || len(s.statuses) == 0) {
+		return nil
+	}
+	on, err := s.Forge.Pipeline(ctx, s.view.MR.ID, head)
+	if err != nil {
+		return s.giveUpOn(ctx, "list pipelines", err)
+	}
+	if on != before.Pipeline {
+		abandoned, kept = s.leftOver(false)
+		changed = s.statuses
+	}
+	if err := s.setStatuses(ctx, before.Pipeline, abandoned); err != nil {
+		return err
+	}
+	if err := s.setStatuses(ctx, on, changed); err != nil {
+		return err
+	}
+	if on.ID == 0 && len(changed) > 0 {
+		if started, err := s.Forge.Pipeline(ctx, s.view.MR.ID, head); err == nil {
+			on = started
+		}
+	}
+	return s.do(ctx, func(m *runs.Machine) { m.StatusesShown(s.view.MR.ID, on, append(kept, s.statuses...)) })
+}
+
+// leftOver sorts the posted statuses that are no longer wanted where they are.
+// One that nothing will finish would keep its pipeline running forever.
+func (s *showing) leftOver(samePlace bool) (abandoned, kept []forge.Status) {
+	for _, status := range s.view.MR.Shown.Statuses {
+		if samePlace && slices.ContainsFunc(s.statuses, func(want forge.Status) bool { return want.Name == status.Name }) {
 			continue
 		}
 		if status.State == forge.StatusRunning {
 			status = s.Writer.Abandoned(status)
 			abandoned = append(abandoned, status)
 		}
-		if sameCommit {
+		if samePlace {
 			kept = append(kept, status)
 		}
 	}
-	changed := unposted(view, wanted)
-	if sameCommit && len(abandoned)+len(changed) == 0 {
-		return nil
-	}
-	if err := s.setStatuses(ctx, before.Commit, abandoned); err != nil {
-		return err
-	}
-	if err := s.setStatuses(ctx, view.MR.Live.Head, changed); err != nil {
-		return err
-	}
-	return s.do(ctx, func(m *runs.Machine) { m.StatusesShown(mr, view.MR.Live.Head, append(kept, wanted...)) })
+	return abandoned, kept
 }
 
-func (s *showing) setStatuses(ctx context.Context, commit protocol.Commit, statuses []forge.Status) error {
-	return s.giveUpOn(ctx, "set a status", s.Forge.SetStatuses(ctx, s.view.MR.ID, commit, statuses))
+func (s *showing) setStatuses(ctx context.Context, on forge.Pipeline, statuses []forge.Status) error {
+	return s.giveUpOn(ctx, "set a status", s.Forge.SetStatuses(ctx, s.view.MR.ID, on, statuses))
 }
 
 // unposted returns those of the statuses that the live head lacks. One that is

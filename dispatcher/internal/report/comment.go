@@ -197,16 +197,21 @@ func ofKind(rows []row, kind string) []row {
 // waitingNotes says who holds the locks that the plans wait for.
 func (w Writer) waitingNotes(plans []runs.PlanView) string {
 	type wait struct {
-		holder     string
-		deadlocked bool
+		holder              string
+		deadlocked, inDoubt bool
 	}
-	groups := groupBy(inState(plans, runs.PlanWaiting), func(p runs.PlanView) wait { return wait{w.mergeRequest(p.Holder), p.Deadlocked} })
+	groups := groupBy(inState(plans, runs.PlanWaiting), func(p runs.PlanView) wait { return wait{w.mergeRequest(p.Holder), p.Deadlocked, p.HolderInDoubt} })
 	var notes []string
 	for _, g := range groups {
 		holder, locks := w.mergeRequest(g[0].Holder), pick(len(g), "the lock on ", "the locks on ")+names(projectRows(g))
 		if g[0].Deadlocked {
 			notes = slices.Insert(notes, 0, fmt.Sprintf("⚠️ **Deadlock:** %s holds %s and waits for this merge request in turn. "+
 				"Both have applied what they hold, so a person must unlock one of them.", holder, locks))
+			continue
+		}
+		if g[0].HolderInDoubt {
+			notes = slices.Insert(notes, 0, fmt.Sprintf("⚠️ %s holds %s, and Weft lost track of its apply. "+
+				"Merging or closing it frees nothing: someone must check the state, then unlock there.", holder, locks))
 			continue
 		}
 		notes = append(notes, fmt.Sprintf("🔒 %s holds %s until it is merged, closed or unlocked. Weft will plan %s by itself when its turn comes.",

@@ -19,7 +19,7 @@ func (w Writer) nextSteps(v runs.View) string {
 	default:
 		return blocks(w.unlockStep(v.Plans), w.step("To plan the latest commit, comment:", command.Command{Verb: command.Plan}))
 	}
-	steps := blocks(w.unlockStep(v.Plans), w.deadlockStep(v.Plans), w.manualStep(v.Plans), w.replanStep(v), w.applyStep(v), w.overCapStep(v.Plans))
+	steps := blocks(w.unlockStep(v.Plans), w.deadlockStep(v.Plans), w.manualStep(v.Plans), w.partialStep(v.Plans), w.replanStep(v), w.applyStep(v), w.overCapStep(v.Plans))
 	switch {
 	case steps != "":
 		return steps
@@ -27,6 +27,8 @@ func (w Writer) nextSteps(v runs.View) string {
 		return w.underWay()
 	case len(inState(v.Plans, runs.PlanApplying)) > 0:
 		return "Weft will reply when the apply ends."
+	case slices.ContainsFunc(v.Plans, func(p runs.PlanView) bool { return p.HolderInDoubt }):
+		return w.aside("To leave the line, comment", command.Unlock)
 	case len(inState(v.Plans, runs.PlanWaiting)) > 0:
 		return join(" ", "There is nothing to do but wait.", w.aside("To leave the line, comment", command.Unlock))
 	case w.Shadow || len(inState(v.Plans, runs.PlanEmpty, runs.PlanApplied)) < len(counted(v.Plans)):
@@ -54,6 +56,18 @@ func (w Writer) manualStep(plans []runs.PlanView) string {
 		return w.step("To plan "+name(manual[0].Project)+", comment:", w.commandFor(command.Plan, manual[0].Project))
 	}
 	return w.step("To plan all projects, also those with autoplan off, comment:", command.Command{Verb: command.Plan})
+}
+
+func (w Writer) partialStep(plans []runs.PlanView) string {
+	done := partial(plans, runs.PlanEmpty, runs.PlanApplied)
+	if len(done) == 0 {
+		return ""
+	}
+	next := command.Command{Verb: command.Plan}
+	if len(done) == 1 {
+		next = w.commandFor(command.Plan, done[0].Project)
+	}
+	return w.step("The options given for "+names(projectRows(done))+" may have left out some of the change. Before you merge, plan without them:", next)
 }
 
 func (w Writer) overCapStep(plans []runs.PlanView) string {

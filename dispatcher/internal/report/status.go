@@ -23,15 +23,34 @@ const (
 
 // Statuses are those that the live head should have, the plan's total first.
 func (w Writer) Statuses(v runs.View) []forge.Status {
-	if v.MR.Searched == nil || ended(v.MR) || w.Shadow || w.quiet(v) {
+	if v.MR.Searched == nil || w.Shadow || w.quiet(v) {
 		return nil
 	}
-	v.Plans = counted(v.Plans)
+	if v.Plans = counted(v.Plans); ended(v.MR) {
+		return w.lastApplyStatus(v)
+	}
 	statuses := w.statusPair(v, w.StatusName+"/plan", w.StatusName+"/apply")
 	if w.ProjectStatuses && len(v.Plans) <= maxProjectStatuses {
 		statuses = append(statuses, w.projectStatuses(v)...)
 	}
 	return statuses
+}
+
+// lastApplyStatus sees applies through to their outcome, though the merge request has ended.
+func (w Writer) lastApplyStatus(v runs.View) []forge.Status {
+	status := forge.Status{Name: w.StatusName + "/apply", URL: v.MR.Live.URL}
+	status.State, status.Description = w.applyStatus(v, forge.StatusSuccess, status.Name)
+	underWay := v.ApplyHooksDue || len(inState(v.Plans, runs.PlanApplying)) > 0
+	if status.State == forge.StatusRunning && !underWay ||
+		len(inState(v.Plans, runs.PlanApplying, runs.PlanApplied, runs.PlanApplyFailed, runs.PlanUnknown)) == 0 {
+		return nil
+	}
+	return []forge.Status{status}
+}
+
+// partial are the finished plans whose arguments left out some of the change.
+func partial(plans []runs.PlanView, states ...runs.PlanState) []runs.PlanView {
+	return where(inState(plans, states...), func(p runs.PlanView) bool { return p.Partial() })
 }
 
 // counted leaves out the projects that nobody has to plan.
@@ -131,6 +150,8 @@ func (w Writer) applyStatus(v runs.View, plan forge.StatusState, statusName stri
 	have := func(states ...runs.PlanState) int { return len(inState(v.Plans, states...)) }
 	refused := len(missing(v.Plans, runs.ReasonStale, runs.ReasonSpent))
 	notStarted := len(where(inState(v.Plans, runs.PlanReady), func(p runs.PlanView) bool { return p.Reason == runs.ReasonNotStarted }))
+	// A -target that matches nothing gives an empty plan, and says nothing of the change.
+	settled := plan == forge.StatusSuccess && len(partial(v.Plans, runs.PlanEmpty)) == 0
 	switch {
 	case have(runs.PlanUnknown) > 0:
 		return forge.StatusFailed, "Apply outcome unknown for " + count(have(runs.PlanUnknown), "project")
@@ -142,9 +163,12 @@ func (w Writer) applyStatus(v runs.View, plan forge.StatusState, statusName stri
 		return forge.StatusRunning, applyRunning
 	case v.MR.ApplyFault != nil:
 		return forge.StatusFailed, "Failed: " + explain(v.MR.ApplyFault.Reason).why
-	case plan == forge.StatusSuccess && have(runs.PlanEmpty) == len(v.Plans):
+	case settled && have(runs.PlanEmpty) == len(v.Plans):
 		return forge.StatusSuccess, "Nothing to apply"
-	case plan == forge.StatusSuccess && have(runs.PlanEmpty, runs.PlanApplied) == len(v.Plans):
+	case settled && have(runs.PlanEmpty, runs.PlanApplied) == len(v.Plans):
+		if n := len(partial(v.Plans, runs.PlanApplied)); n > 0 {
+			return forge.StatusSuccess, fmt.Sprintf("%s applied, %d only in part", count(have(runs.PlanApplied), "project"), n)
+		}
 		return forge.StatusSuccess, count(have(runs.PlanApplied), "project") + " applied"
 	case isShown(v.MR, statusName) || have(runs.PlanApplying, runs.PlanApplied) > 0, w.PendingApply && doubt(v.MR) == "" && have(runs.PlanReady) > 0:
 		return forge.StatusRunning, applyRunning

@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/terraweft/weft/dispatcher/internal/command"
@@ -22,7 +21,7 @@ func (m *Machine) grant(j *job) Grant {
 		ExtraArgs: run.Command.ExtraArgs, Operands: run.Command.Operands,
 		Request: protocol.Request{
 			Command: string(run.Command.Verb), User: run.Trigger.User.Name, Author: live.Author.Name,
-			URL: live.URL, SourceBranch: live.SourceBranch, SourceRepo: cmp.Or(live.SourceRepo, j.MR.Repo.Path),
+			URL: live.URL, SourceBranch: live.SourceBranch, SourceRepo: live.SourceRepo,
 		},
 	}
 	if j.Setup != nil {

@@ -65,6 +65,7 @@ type Shown struct {
 	Revision int             `json:"revision"`
 	Comment  Note            `json:"comment,omitzero"`
 	Commit   protocol.Commit `json:"commit,omitempty"` // has the Statuses
+	Pipeline forge.Pipeline  `json:"pipeline,omitzero"`
 	Statuses []forge.Status  `json:"statuses,omitempty"`
 }
 

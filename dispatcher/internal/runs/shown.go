@@ -68,9 +68,9 @@ func (m *Machine) update(of RunView, change func(*run)) {
 }
 
 // StatusesShown records the statuses that a commit has now.
-func (m *Machine) StatusesShown(id protocol.MR, commit protocol.Commit, statuses []forge.Status) {
+func (m *Machine) StatusesShown(id protocol.MR, on forge.Pipeline, statuses []forge.Status) {
 	if mr := m.mrs[id]; mr != nil {
-		mr.Shown.Commit, mr.Shown.Statuses = commit, statuses
+		mr.Shown.Commit, mr.Shown.Pipeline, mr.Shown.Statuses = on.Commit, on, statuses
 		m.save(&mr.MR)
 	}
 }

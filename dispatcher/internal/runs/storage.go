@@ -151,6 +151,9 @@ func Load(config Config, world World, entries []Entry) (*Machine, error) {
 			return nil, orphan(&record)
 		}
 		runs[record.ID] = &run{Run: record, mr: owner}
+		if record.Announce {
+			m.pending.outdated[record.MR] = Milestone
+		}
 		owner.runs = append(owner.runs, runs[record.ID])
 	}
 	slices.SortFunc(stored.jobs, func(a, b Job) int { return cmp.Or(cmp.Compare(a.Seq, b.Seq), cmp.Compare(a.ID, b.ID)) })

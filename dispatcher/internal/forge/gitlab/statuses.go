@@ -20,26 +20,21 @@ const (
 	maxMergeLookups = 3
 )
 
-// place is where a status goes.
-type place struct {
-	project  int64 // zero for the merge request's repository
-	sha      string
-	ref      string
-	pipeline int64 // zero has GitLab find or start one
+// Pipeline implements [forge.Forge].
+func (f *Forge) Pipeline(ctx context.Context, mr protocol.MR, commit protocol.Commit) (forge.Pipeline, error) {
+	found, err := f.findPipeline(ctx, mr, commit)
+	p := orZero(found)
+	return forge.Pipeline{Commit: commit, ID: p.ID, Project: p.ProjectID, SHA: p.SHA, Ref: p.Ref}, err
 }
 
 // SetStatuses implements [forge.Forge].
-func (f *Forge) SetStatuses(ctx context.Context, mr protocol.MR, commit protocol.Commit, statuses []forge.Status) error {
+func (f *Forge) SetStatuses(ctx context.Context, mr protocol.MR, on forge.Pipeline, statuses []forge.Status) error {
 	if len(statuses) == 0 {
 		return nil
 	}
-	pipeline, err := f.findPipeline(ctx, mr, commit)
-	if err != nil {
-		return err
-	}
 	var refused error
-	if pipeline != nil {
-		refused = f.postStatuses(ctx, mr, place{pipeline.ProjectID, pipeline.SHA, pipeline.Ref, pipeline.ID}, statuses)
+	if on.ID != 0 {
+		refused = f.postStatuses(ctx, mr, on, statuses)
 		if !errors.Is(refused, forge.ErrNotFound) && !errors.Is(refused, forge.ErrRefused) {
 			return refused
 		}
@@ -50,14 +45,14 @@ func (f *Forge) SetStatuses(ctx context.Context, mr protocol.MR, commit protocol
 	}
 	// Only a fork's pipeline is given up on. Going round one of the repository's
 	// own would report success while the merge request shows an older status.
-	if pipeline != nil && (!isFork(live) || pipeline.ProjectID == live.TargetProjectID) {
+	if on.ID != 0 && (!isFork(live) || on.Project == live.TargetProjectID) {
 		return refused
 	}
 	ref := live.SourceBranch
 	if isFork(live) {
 		ref = mrRef(mr, "head") // its branch may have the name of one here, such as main
 	}
-	return f.postStatuses(ctx, mr, place{project: live.TargetProjectID, sha: string(commit), ref: ref}, statuses)
+	return f.postStatuses(ctx, mr, forge.Pipeline{Project: live.TargetProjectID, SHA: string(on.Commit), Ref: ref}, statuses)
 }
 
 // findPipeline returns the pipeline that the merge request shows for a commit,
@@ -96,13 +91,13 @@ func (f *Forge) merges(ctx context.Context, repo protocol.Repo, sha string, head
 	return slices.Contains(orZero(commit).ParentIDs, string(head)), err
 }
 
-func (f *Forge) postStatuses(ctx context.Context, mr protocol.MR, to place, statuses []forge.Status) error {
+func (f *Forge) postStatuses(ctx context.Context, mr protocol.MR, to forge.Pipeline, statuses []forge.Status) error {
 	var project any = mr.Repo.Path // the client takes a path or a number
-	if to.project != 0 {
-		project = to.project
+	if to.Project != 0 {
+		project = to.Project
 	}
 	for _, status := range statuses {
-		_, resp, err := f.client.Commits.SetCommitStatus(project, to.sha, statusOptions(to, status), api.WithContext(ctx))
+		_, resp, err := f.client.Commits.SetCommitStatus(project, to.SHA, statusOptions(to, status), api.WithContext(ctx))
 		if status.State == forge.StatusRunning && alreadyRunning(err) {
 			continue
 		}
@@ -113,16 +108,16 @@ func (f *Forge) postStatuses(ctx context.Context, mr protocol.MR, to place, stat
 	return nil
 }
 
-func statusOptions(to place, status forge.Status) *api.SetCommitStatusOptions {
+func statusOptions(to forge.Pipeline, status forge.Status) *api.SetCommitStatusOptions {
 	options := &api.SetCommitStatusOptions{
 		State:       api.BuildStateValue(status.State),
 		Name:        new(cut(status.Name, maxStatusRunes)),
 		Description: new(cut(status.Description, maxStatusRunes)),
 		TargetURL:   ifItFits(status.URL),
-		Ref:         ifItFits(to.ref),
+		Ref:         ifItFits(to.Ref),
 	}
-	if to.pipeline != 0 {
-		options.PipelineID = &to.pipeline
+	if to.ID != 0 {
+		options.PipelineID = &to.ID
 	}
 	return options
 }

@@ -12,7 +12,11 @@ import (
 )
 
 func (w world) set(t *testing.T, commit protocol.Commit, state forge.StatusState) error {
-	return w.SetStatuses(t.Context(), w.mr.ID(), commit, []forge.Status{{Name: "weft/plan", State: state}, {Name: "weft/apply", State: state}})
+	on, err := w.Pipeline(t.Context(), w.mr.ID(), commit)
+	if err != nil {
+		return err
+	}
+	return w.SetStatuses(t.Context(), w.mr.ID(), on, []forge.Status{{Name: "weft/plan", State: state}, {Name: "weft/apply", State: state}})
 }
 
 func TestStatusesLandWhereTheMergeRequestShowsThem(t *testing.T) {
@@ -72,7 +76,9 @@ func TestAStatusThatDidNotLandIsAnError(t *testing.T) {
 func TestALongStatusIsCutBetweenCharactersAndLosesALongLink(t *testing.T) {
 	w := plainWorld(t)
 	long, link := strings.Repeat("計", 300), "https://weft.example.test/"
-	must(t, w.SetStatuses(t.Context(), w.mr.ID(), w.mr.Head(), []forge.Status{
+	on, err := w.Pipeline(t.Context(), w.mr.ID(), w.mr.Head())
+	must(t, err)
+	must(t, w.SetStatuses(t.Context(), w.mr.ID(), on, []forge.Status{
 		{Name: "long", State: forge.StatusFailed, Description: long, URL: link + long},
 		{Name: "fits", State: forge.StatusFailed, Description: strings.Repeat("計", 255), URL: link},
 	}))
