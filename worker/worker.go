@@ -18,6 +18,7 @@ import (
 	"github.com/terraweft/weft/worker/internal/claims"
 	"github.com/terraweft/weft/worker/internal/jobs"
 	"github.com/terraweft/weft/worker/internal/launcher"
+	"github.com/terraweft/weft/worker/internal/terragrunt"
 )
 
 // Config is a worker's settings.
@@ -86,8 +87,11 @@ func (c Config) check() error {
 }
 
 // Launch must be the first line of main, and of TestMain. If this process was
-// started as a job's launcher, it runs the job's program and never returns.
-func Launch() { launcher.Main() }
+// started as a job's launcher, or as Terragrunt's shim, it does that and never returns.
+func Launch() {
+	launcher.Main()
+	terragrunt.Main()
+}
 
 // Worker runs jobs.
 type Worker struct {

@@ -48,8 +48,8 @@ type Manifest struct {
 	// Destroy means that the plan was made on the target's own tree.
 	Destroy    bool `json:"destroy,omitempty"`
 	Terragrunt bool `json:"terragrunt,omitempty"`
-	// DependencyOutputs is a digest of what a Terragrunt unit read of its dependencies.
-	DependencyOutputs protocol.Digest `json:"dependency_outputs,omitempty"`
+	// Unit is set for the plan of a Terragrunt unit.
+	Unit *Unit `json:"unit,omitempty"`
 	// PlanFile is empty if the steps left none. PlanDigest, which format 1 lacks, is of its content.
 	PlanFile   string          `json:"plan_file"`
 	PlanDigest protocol.Digest `json:"plan_digest,omitempty"`

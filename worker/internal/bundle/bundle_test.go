@@ -29,7 +29,11 @@ var sample1 = Manifest{
 var sample = func() Manifest {
 	m := sample1
 	m.Strategy, m.Destroy, m.Terragrunt = protocol.StrategyBranch, true, true
-	m.PlanDigest, m.DependencyOutputs = protocol.DigestOf([]byte("plan")), protocol.DigestOf([]byte("outputs"))
+	m.PlanDigest = protocol.DigestOf([]byte("plan"))
+	m.Unit = &Unit{
+		WorkDir: "app/.terragrunt-cache/a/b", Binary: "/usr/bin/tofu", Title: "OpenTofu v1.11.5", Mocks: []string{"Mocked."},
+		Outputs: []Outputs{{Dir: "parent", SHA256: protocol.DigestOf([]byte("outputs"))}},
+	}
 	m.Installs = []Install{{Dir: "app", DataDir: "app/.terraform", Providers: []string{"registry.terraform.io/hashicorp/aws"}}}
 	return m
 }()

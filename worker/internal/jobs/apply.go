@@ -97,16 +97,15 @@ func (p *project) readyToApply(ctx context.Context, made bundle.Manifest) error 
 			return err
 		}
 	}
-	if builtIn || made.DependencyOutputs != "" {
+	if builtIn || made.Terragrunt {
 		if err := p.useDriver(ctx); err != nil {
 			return err
 		}
+		if err := p.driver.BeforeApply(ctx, made, &p.report.Result); err != nil {
+			return err
+		}
 	}
-	err := traced(ctx, "init", func(ctx context.Context) error { return p.restoreProviders(ctx, made.Installs, builtIn) })
-	if err != nil || p.driver == nil {
-		return err
-	}
-	return p.driver.BeforeApply(ctx, made, &p.report.Result)
+	return traced(ctx, "init", func(ctx context.Context) error { return p.restoreProviders(ctx, made.Installs, builtIn) })
 }
 
 func (p *project) acceptPlanFile(made bundle.Manifest) (err error) {

@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"context"
-	"errors"
 
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/bundle"
@@ -27,17 +26,21 @@ type driver interface {
 
 	// AfterPlan may add to what a plan's job has found. It comes after the last step, also if there are no changes.
 	AfterPlan(ctx context.Context, manifest *bundle.Manifest, result *protocol.Result) error
-	// BeforeApply is the last chance to refuse a plan before it is spent. The result is reported along with an error.
+	// BeforeApply may refuse a plan before it is spent, and comes before its providers are restored. The result is reported along with an error.
 	BeforeApply(ctx context.Context, manifest bundle.Manifest, result *protocol.Result) error
 }
 
 // useDriver sets p.driver. That waits for the first need, since earlier steps may make files or variables for it.
-func (p *project) useDriver(context.Context) error {
+func (p *project) useDriver(ctx context.Context) error {
 	if p.driver != nil {
 		return nil
 	}
 	if p.Spec.Tool.Terragrunt {
-		return errors.New("this worker cannot run the built-in steps on a Terragrunt unit: give it a workflow of run steps")
+		unit, err := p.unitDriver(ctx)
+		if err == nil {
+			p.driver = unit
+		}
+		return err
 	}
 	plain, err := p.plainDriver(p.dir)
 	if err == nil {

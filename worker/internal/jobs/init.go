@@ -47,7 +47,8 @@ func asksUpgrade(args []string) (upgrade bool) {
 // selectWorkspace leaves the project's workspace selected, with the providers that its state needs.
 func (p *project) selectWorkspace(ctx context.Context) error {
 	workspace := p.Spec.Project.Workspace
-	if p.selectedWorkspace() == workspace {
+	// A unit's is selected once Terragrunt has made its working folder.
+	if p.unit() != nil || p.selectedWorkspace() == workspace {
 		return nil
 	}
 	created, err := p.driver.UseWorkspace(ctx, workspace)

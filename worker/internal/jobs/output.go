@@ -100,6 +100,9 @@ func (p *project) say(s section) { p.sections = append(p.sections, s) }
 
 // finish completes the report by what the steps have shown.
 func (p *project) finish(err error) (Report, error) {
+	if unit := p.unit(); unit != nil {
+		unit.session.Close()
+	}
 	result := &p.report.Result
 	var cutText, cutMarkdown bool
 	result.Excerpt, cutText = p.joinSections(false)

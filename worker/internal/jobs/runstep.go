@@ -36,7 +36,10 @@ func lazily(pattern string) func() *regexp.Regexp {
 
 // script runs a step's script in the project's folder.
 func (p *project) script(ctx context.Context, s step, stdout, stderr io.Writer) error {
-	env := maps.Clone(p.env)
+	env, err := p.scriptEnvironment(ctx, s, maps.Clone(p.env))
+	if err != nil {
+		return err
+	}
 	if p.destroys() {
 		// Here, so that an env step cannot take it away.
 		env["TF_CLI_ARGS_plan"] = strings.TrimSpace(env["TF_CLI_ARGS_plan"] + " -destroy")

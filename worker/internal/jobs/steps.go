@@ -108,6 +108,9 @@ func (p *project) runBuiltIn(ctx context.Context, s step) error {
 	args := p.expand(s.ExtraArgs)
 	switch s.Kind {
 	case protocol.StepInit:
+		if unit := p.unit(); unit != nil {
+			return unit.initStep(ctx, s, args)
+		}
 		return p.init(ctx, args)
 	case protocol.StepPlan:
 		return p.plan(ctx, args)

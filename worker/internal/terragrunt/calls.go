@@ -106,8 +106,8 @@ func (s *Session) route(ctx context.Context, req request, tool toolbox.Tool) (an
 
 // fromRoot follows links, and gives a folder outside the checkout a path that starts with "..".
 func (s *Session) fromRoot(dir string) (relative string, inside bool) {
-	if real, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = real
+	if target, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = target
 	}
 	relative, err := filepath.Rel(s.realRoot, dir)
 	return relative, err == nil && filepath.IsLocal(relative)
