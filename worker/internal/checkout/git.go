@@ -40,6 +40,9 @@ func Check(ctx context.Context) error {
 type git struct {
 	dir string // the repository; git never searches for one
 	env []string
+	// own is a person's working folder, in place of dir. There git is set up as they have it.
+	own   string
+	stdin string
 	// lock is inherited, so a git that outlives a killed worker still keeps other writers out.
 	lock    *fileLock
 	secrets []string // kept out of errors
@@ -50,12 +53,12 @@ func (g git) with(env ...string) git {
 	return g
 }
 
-// run returns the standard output, also when git fails.
-func (g git) run(ctx context.Context, args ...string) (string, error) {
-	var stdout, stderr bytes.Buffer
+func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", args...)
 	cmd.Env = slices.Concat(baseEnv(), []string{"GIT_DIR=" + g.dir}, g.env)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if g.own != "" {
+		cmd.Dir, cmd.Env = g.own, append(os.Environ(), "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0")
+	}
 	if g.lock != nil {
 		cmd.ExtraFiles = []*os.File{g.lock.file}
 	}
@@ -63,7 +66,17 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = 5 * time.Second
+	return cmd
+}
 
+// run returns the standard output, also when git fails.
+func (g git) run(ctx context.Context, args ...string) (string, error) {
+	var stdout, stderr bytes.Buffer
+	cmd := g.command(ctx, args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if g.stdin != "" {
+		cmd.Stdin = strings.NewReader(g.stdin)
+	}
 	err := cmd.Run()
 	switch {
 	case err == nil:

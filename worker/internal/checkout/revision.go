@@ -20,6 +20,13 @@ type Revision struct {
 	mirror mirror
 }
 
+// AtTarget returns the target commit's own tree.
+func (r *Revision) AtTarget() *Revision {
+	target := *r
+	target.Commit = r.Target
+	return &target
+}
+
 // Changed lists the files that the head changes against the merge base, sorted,
 // with both paths of a rename. If the target has since moved such a file, the
 // merge changes it at its new path, and that is listed too.
@@ -50,40 +57,11 @@ func (r *Revision) diff(ctx context.Context, from, to protocol.Commit) ([]string
 	return records(out), err
 }
 
-// ObjectType is git's name for a kind of entry.
-type ObjectType string
-
-// The types that matter to callers. A submodule is neither.
-const (
-	Folder ObjectType = "tree"
-	File   ObjectType = "blob" // also a link
-)
-
-// Entry is a file or folder of a revision.
-type Entry struct {
-	Path string
-	Type ObjectType
-	ID   string // git's hash of the content; for a folder, of all that is below it
-}
-
-// Entries lists everything in the revision with no checkout. The root is ".".
-func (r *Revision) Entries(ctx context.Context) ([]Entry, error) {
-	root, err := r.read(ctx, "rev-parse", "--verify", string(r.Commit)+"^{tree}")
-	if err != nil {
-		return nil, err
-	}
-	out, err := r.read(ctx, "ls-tree", "-r", "-t", "-z", string(r.Commit))
-	if err != nil {
-		return nil, err
-	}
-	entries := []Entry{{Path: ".", Type: Folder, ID: strings.TrimSpace(root)}}
-	for _, record := range records(out) {
-		about, path, _ := strings.Cut(record, "\t")
-		_, about, _ = strings.Cut(about, " ")
-		kind, id, _ := strings.Cut(about, " ")
-		entries = append(entries, Entry{Path: path, Type: ObjectType(kind), ID: id})
-	}
-	return entries, nil
+// Unignored lists the files in a checkout that no .gitignore covers. It does
+// not use the checkout's own .git, which hooks may have changed.
+func (r *Revision) Unignored(ctx context.Context, dir string) ([]string, error) {
+	out, err := r.mirror.git.with("GIT_WORK_TREE="+dir).run(ctx, "-C", dir, "ls-files", "-z", "--others", "--exclude-standard")
+	return records(out), err
 }
 
 func (r *Revision) read(ctx context.Context, args ...string) (out string, err error) {

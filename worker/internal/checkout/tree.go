@@ -3,10 +3,13 @@ package checkout
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/terraweft/weft/protocol"
 )
 
 // Tree is a checked-out revision.
@@ -38,14 +41,69 @@ func (r *Revision) Checkout(ctx context.Context, dir string) (*Tree, error) {
 	if err != nil {
 		return nil, fmt.Errorf("check out %s: %w", r.Commit.Short(), err)
 	}
-	clean, err := scan(ctx, dir)
+	tree := &Tree{dir: dir}
+	if _, err := tree.Accept(ctx); err != nil {
+		return nil, fmt.Errorf("check out %s: %w", r.Commit.Short(), err)
+	}
+	return tree, nil
+}
+
+// Accept takes the tree as it is now for untouched, and returns what Touched had as made until then.
+func (t *Tree) Accept(ctx context.Context) (made []string, err error) {
+	now, err := scan(ctx, t.dir)
 	if err != nil {
 		return nil, err
 	}
-	if err := clean.settle(ctx, filepath.Join(gitDir, "HEAD")); err != nil {
-		return nil, fmt.Errorf("check out %s: %w", r.Commit.Short(), err)
+	if t.clean != nil {
+		made, _ = now.since(t.clean)
 	}
-	return &Tree{dir: dir, clean: clean}, nil
+	t.clean = now
+	return made, now.settle(ctx, filepath.Join(t.dir, ".git", "HEAD"))
+}
+
+// Refresh is for a tree into which files were restored that were made on an
+// earlier target. Whatever the target has changed since becomes the revision's
+// own again, or a plan would undo that change. No script may have run in the tree.
+func (r *Revision) Refresh(ctx context.Context, tree *Tree, earlier protocol.Commit) error {
+	if earlier == r.Target {
+		return nil
+	}
+	files, err := r.Files(ctx)
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	stale := slices.Collect(maps.Keys(files.Files())) // unless the mirror has the earlier target
+	if commitPattern.MatchString(string(earlier)) && r.mirror.resolve(ctx, string(earlier)) != "" {
+		if stale, err = r.diff(ctx, earlier, r.Target); err != nil {
+			return err
+		}
+	}
+	root, err := os.OpenRoot(tree.dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	var committed []string
+	for _, name := range stale {
+		if _, exists := files.Files()[name]; exists {
+			committed = append(committed, name)
+		} else if _, folder := tree.clean[name]; !folder && !behindLink(root, name) {
+			_ = root.Remove(name) // most were never restored
+		}
+	}
+	inTree := git{dir: filepath.Join(tree.dir, ".git"), stdin: strings.Join(committed, "\x00")}
+	_, err = inTree.with("GIT_WORK_TREE="+tree.dir).run(ctx, "-C", tree.dir, "checkout-index", "--force", "--index", "-z", "--stdin")
+	return err
+}
+
+func behindLink(root *os.Root, name string) bool {
+	for dir := filepath.Dir(name); dir != "."; dir = filepath.Dir(dir) {
+		if _, err := root.Readlink(dir); err == nil {
+			return true
+		}
+	}
+	return false
 }
 
 const gitConfig = `[core]
@@ -93,18 +151,23 @@ func (t *Tree) Touched(ctx context.Context) (made, deleted []string, err error) 
 	if err != nil {
 		return nil, nil, err
 	}
-	for path, is := range now {
-		was, known := t.clean[path]
+	made, deleted = now.since(t.clean)
+	return made, deleted, nil
+}
+
+func (s snapshot) since(before snapshot) (made, deleted []string) {
+	for path, is := range s {
+		was, known := before[path]
 		if is.folder && is.empty && !was.folder || !is.folder && (!known || is != was) {
 			made = append(made, path)
 		}
 	}
-	for path, was := range t.clean {
-		if is, still := now[path]; !still || is.folder != was.folder {
+	for path, was := range before {
+		if is, still := s[path]; !still || is.folder != was.folder {
 			deleted = append(deleted, path)
 		}
 	}
 	slices.Sort(made)
 	slices.Sort(deleted)
-	return made, deleted, nil
+	return made, deleted
 }

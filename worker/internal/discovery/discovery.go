@@ -1,4 +1,5 @@
-// Package discovery finds the projects that a merge request affects.
+// Package discovery decides which projects a change affects, and in what order
+// they go. It joins the graph of what code reads with what atlantis.yaml says.
 package discovery
 
 import (
@@ -6,113 +7,205 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
+	"github.com/terraweft/weft/internal/repoconfig"
 	"github.com/terraweft/weft/protocol"
-	"github.com/terraweft/weft/worker/internal/checkout"
+	"github.com/terraweft/weft/worker/internal/graph"
 )
 
-// Find returns the folders whose Terraform files the revision changes, and the
-// projects that the search asks for, sorted. It needs no checkout.
-func Find(ctx context.Context, revision *checkout.Revision, search protocol.Search) (protocol.Discovery, error) {
-	changed, err := revision.Changed(ctx)
+// Tree is a repository's files at one commit, perhaps after hooks.
+type Tree interface {
+	graph.Tree
+	// Committed returns the path's ID in the commit, if any, and whether hooks made it differ.
+	Committed(path string) (id string, differs bool)
+	// Err is a failure to read that was not the file's fault.
+	Err() error
+	Close()
+}
+
+// Input is what a search works from.
+type Input struct {
+	Search       protocol.Search
+	TargetBranch string
+	Head         protocol.Commit
+	Tree         Tree
+	// Target is called only if a changed file is gone from Tree. Run closes what it returns.
+	Target  func(context.Context) (Tree, error)
+	Changed []string
+	Graph   graph.Options
+	// All returns every project, affected or not.
+	All bool
+	// Listing means that nothing will be planned: it lifts protocol.MaxProjects and leaves out the digests.
+	Listing bool
+}
+
+// Result is what a search found.
+type Result struct {
+	Projects             []Match // sorted
+	Config, TargetConfig []byte
+	Repo                 *repoconfig.Repo // Config, parsed; nil if there is none
+	Notices              []string
+}
+
+// Match is a project that was found, and why.
+type Match struct {
+	protocol.Found
+	// Reasons has the first few changed files that affect it, and MoreReasons counts the rest.
+	Reasons     []Reason
+	MoreReasons int
+}
+
+// Reason says how a changed file reaches a project.
+type Reason struct{ File, Why string }
+
+// search is one call of Run.
+type search struct {
+	Input
+	head, target *catalog // target is nil unless a file was deleted
+	matches      map[*project]*Match
+	deleted      map[string][]*project // by folder
+}
+
+// Run returns the projects that the changes affect or delete, and those that
+// the search asks for. An error means that no list can be trusted; what is wrong
+// with one project is in that project's Error.
+func Run(ctx context.Context, in Input) (*Result, error) {
+	in.Search.ConfigFile = cmp.Or(in.Search.ConfigFile, repoconfig.DefaultConfigFile)
+	in.Changed = slices.Compact(slices.Sorted(slices.Values(in.Changed)))
+	s := &search{Input: in, matches: map[*project]*Match{}, deleted: map[string][]*project{}}
+	config, err := readConfig(in.Tree, in.Search.ConfigFile, in.TargetBranch)
 	if err != nil {
-		return protocol.Discovery{}, fmt.Errorf("list the changed files: %w", err)
+		return nil, err
 	}
-	entries, err := revision.Entries(ctx)
-	if err != nil {
-		return protocol.Discovery{}, fmt.Errorf("list the repository's files: %w", err)
+	if s.head, err = newCatalog(ctx, in, config); err != nil {
+		return nil, err
 	}
-	inputs := configurations(entries)
-
-	found := map[protocol.Project]protocol.Found{}
-	add := func(project protocol.Project, affected bool) {
-		if digest, exists := inputs[project.Dir]; exists {
-			found[project] = protocol.Found{Project: project, Affected: affected, Inputs: digest, Error: obstacle(project)}
+	if len(s.gone()) > 0 {
+		tree, err := in.Target(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("read the target branch: %w", err)
+		}
+		defer tree.Close()
+		if err := s.findDeleted(ctx, tree); err != nil {
+			return nil, err
 		}
 	}
-	for _, project := range asked(search) {
-		add(project, false)
+	s.findAffected()
+	s.findAsked()
+	if len(s.matches) > protocol.MaxProjects && !in.Listing {
+		return nil, fmt.Errorf("this run has %d projects, and the limit is %d: split the merge request", len(s.matches), protocol.MaxProjects)
 	}
-	for _, file := range changed {
-		for _, dir := range readers(file) {
-			add(protocol.Project{Dir: dir, Workspace: protocol.DefaultWorkspace}, true)
+	result := s.result()
+	if s.target != nil {
+		err = s.target.tree.Err()
+	}
+	if err := cmp.Or(context.Cause(ctx), in.Tree.Err(), err); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// add makes the project part of the result.
+func (s *search) add(p *project) *Match {
+	if s.matches[p] == nil {
+		s.matches[p] = &Match{Found: protocol.Found{Project: p.Project, Entry: p.number}}
+	}
+	return s.matches[p]
+}
+
+func (s *search) result() *Result {
+	projects := slices.SortedFunc(maps.Keys(s.matches), func(a, b *project) int { return compare(a.Project, b.Project) })
+	var dirs []string
+	for _, p := range projects {
+		dirs = append(dirs, p.Dir)
+	}
+	s.head.load(dirs)
+
+	result := &Result{Config: s.head.text, Repo: s.head.repo}
+	order := newOrder(s.head, s.matches)
+	for _, p := range projects {
+		match := s.matches[p]
+		p.describe(&match.Found)
+		if !s.Listing {
+			match.Inputs, match.Generated = p.digests(match.Tool, s.Head)
+		}
+		if !match.Deleted {
+			var cycle string
+			match.After, cycle = order.after(p)
+			match.Error = joinLines(match.Error, cycle)
+		}
+		if match.InTarget {
+			result.TargetConfig = s.target.text
+		}
+		result.Projects = append(result.Projects, *match)
+	}
+	result.Notices = s.head.notices
+	return result
+}
+
+// findAsked adds the projects that the search names.
+func (s *search) findAsked() {
+	if s.All {
+		dirs := s.head.dirs()
+		s.head.load(dirs)
+		for _, dir := range dirs {
+			for _, p := range s.head.in(dir) {
+				s.addLiving(p)
+			}
 		}
 	}
-	if len(found) > protocol.MaxProjects {
-		return protocol.Discovery{}, fmt.Errorf("this run has %d projects, and the limit is %d: split the merge request", len(found), protocol.MaxProjects)
+	for _, want := range s.Search.Also {
+		s.addExact(want)
 	}
-	return protocol.Discovery{Target: revision.Target, Projects: slices.SortedFunc(maps.Values(found), compare)}, nil
-}
-
-// configurations maps each folder that holds Terraform code to the digest of its git tree.
-func configurations(entries []checkout.Entry) map[string]protocol.Digest {
-	hasCode := map[string]bool{}
-	for _, entry := range entries {
-		if entry.Type == checkout.File && isCode(path.Base(entry.Path)) {
-			hasCode[path.Dir(entry.Path)] = true
+	selector := s.Search.Select
+	if selector.IsZero() {
+		return
+	}
+	matches, workspace := selector.Matcher(), cmp.Or(selector.Workspace, protocol.DefaultWorkspace)
+	for _, dir := range s.head.dirs() {
+		// An unlisted folder's workspace is in its code, which is not worth reading if the folder does not match.
+		if s.head.listed[dir] == nil && !matches(protocol.Project{Dir: dir, Workspace: workspace}) {
+			continue
+		}
+		for _, p := range s.head.in(dir) {
+			if matches(p.Project) {
+				s.addLiving(p)
+			}
 		}
 	}
-	inputs := make(map[string]protocol.Digest, len(hasCode))
-	for _, entry := range entries {
-		if entry.Type == checkout.Folder && hasCode[entry.Path] {
-			inputs[entry.Path] = protocol.DigestOf([]byte("tree " + entry.ID))
+	if selector.Name == "" {
+		s.addExact(protocol.Project{Dir: cmp.Or(selector.Dir, "."), Workspace: workspace})
+	}
+}
+
+// addLiving passes over a listed folder that is still there but has lost its code.
+func (s *search) addLiving(p *project) {
+	if s.deleted[p.Dir] == nil {
+		s.add(p)
+	}
+}
+
+// addExact adds a project if it is listed so, or if its folder is unlisted and holds code.
+func (s *search) addExact(want protocol.Project) {
+	if gone := s.deleted[want.Dir]; gone != nil {
+		if gone[0].entry == nil && want.Name == "" {
+			match := s.add(s.target.unlisted(want.Dir, want.Workspace))
+			match.Deleted, match.MovedTo = true, s.matches[gone[0]].MovedTo
+		}
+		return
+	}
+	listed := s.head.listed[want.Dir]
+	for _, p := range listed {
+		if p.Project == want {
+			s.add(p)
 		}
 	}
-	return inputs
-}
-
-func asked(search protocol.Search) []protocol.Project {
-	if search.Select.IsZero() {
-		return search.Also
+	if listed == nil && want.Name == "" && s.head.hasCode[want.Dir] && !s.head.ignores(want.Dir) {
+		s.add(s.head.unlisted(want.Dir, want.Workspace))
 	}
-	return append(slices.Clip(search.Also), protocol.Project{
-		Dir:       cmp.Or(search.Select.Name, search.Select.Dir, "."),
-		Workspace: cmp.Or(search.Select.Workspace, protocol.DefaultWorkspace),
-	})
 }
 
-// readers returns the folders that a change to the file affects, if they hold code.
-func readers(file string) []string {
-	dir, name := path.Dir(file), path.Base(file)
-	isVars := hasSuffix(name, ".tfvars", ".tfvars.json")
-	switch {
-	case slices.ContainsFunc(strings.Split(dir, "/"), holdsNoProjects):
-		return nil
-	case isVars && path.Base(dir) == "env":
-		return []string{dir, path.Dir(dir)}
-	case isVars, isCode(name), name == ".terraform.lock.hcl":
-		return []string{dir}
-	}
-	return nil
-}
-
-func holdsNoProjects(folder string) bool { return folder == ".terraform" || folder == "modules" }
-
-// isCode passes over hidden files, as Terraform does.
-func isCode(name string) bool {
-	return !strings.HasPrefix(name, ".") && hasSuffix(name, ".tf", ".tf.json", ".tofu", ".tofu.json")
-}
-
-func hasSuffix(name string, suffixes ...string) bool {
-	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
-}
-
-// obstacle says why a project cannot be planned. JSON cannot carry every name that git can.
-func obstacle(project protocol.Project) string {
-	if utf8.ValidString(project.Dir) {
-		return ""
-	}
-	return fmt.Sprintf("the name of the folder %q is not UTF-8: rename it", project.Dir)
-}
-
-func compare(a, b protocol.Found) int {
-	return cmp.Or(
-		cmp.Compare(a.Project.Dir, b.Project.Dir),
-		cmp.Compare(a.Project.Workspace, b.Project.Workspace),
-		cmp.Compare(a.Project.Name, b.Project.Name),
-	)
+func compare(a, b protocol.Project) int {
+	return cmp.Or(cmp.Compare(a.Dir, b.Dir), cmp.Compare(a.Workspace, b.Workspace), cmp.Compare(a.Name, b.Name))
 }

@@ -2,102 +2,147 @@ package discovery_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/terraweft/weft/protocol"
-	"github.com/terraweft/weft/worker/internal/checkout"
-	"github.com/terraweft/weft/worker/internal/checkout/gittest"
-	"github.com/terraweft/weft/worker/internal/discovery"
 )
 
-type files = gittest.Files
-
-func find(t *testing.T, source protocol.Source, search protocol.Search) (protocol.Discovery, error) {
-	t.Helper()
-	revision, err := checkout.NewMirrors(t.TempDir(), checkout.Login{}).Fetch(t.Context(), gittest.Repo, source)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return discovery.Find(t.Context(), revision, search)
+var repo = files{
+	"a/main.tf": calls("../modules/m"), "a/vars/prod.tfvars": "", "a/README.md": "", "a/modules/unused/main.tf": code,
+	"a/nested/main.tf": code, "b/main.tf": code, "modules/m/main.tf": code, "docs/x.md": "", "shared/main.tf": code, "link": linkTo + "shared",
 }
 
-func projects(t *testing.T, source protocol.Source, search protocol.Search) []protocol.Found {
-	t.Helper()
-	found, err := find(t, source, search)
-	if err != nil {
-		t.Fatal(err)
+func TestWhichProjectsAChangeAffects(t *testing.T) {
+	module, both := files{"modules/m/main.tf": edited}, files{"modules/m/main.tf": edited, "b/main.tf": edited}
+	patterns := func(list string) string { return listing("{dir: a, autoplan: {when_modified: [" + list + "]}}") }
+	discover := func(mode protocol.DiscoverMode) protocol.Search {
+		return protocol.Search{Autodiscover: protocol.Autodiscover{Mode: mode}}
 	}
-	return found.Projects
-}
-
-func TestFind(t *testing.T) {
-	origin := gittest.New(t, files{
-		"main.tf": "1", "a/main.tf": "1", "a/more.tf": "1", "b/main.tofu": "1", "c/main.tf.json": "1",
-		"docs/x.md": "1", "modules/m/main.tf": "1", "link": gittest.LinkTo + "a",
-	})
-	at := func(dir string) protocol.Project { return protocol.Project{Dir: dir, Workspace: "default"} }
 	for name, test := range map[string]struct {
+		config string
 		change files
 		search protocol.Search
-		want   []string // a star marks the affected
+		want   []string
 	}{
-		"code":           {change: files{"main.tf": "2", "b/main.tofu": "2", "a/ü x/n.tofu.json": "1"}, want: []string{".*", "a/ü x*", "b*"}},
-		"other inputs":   {change: files{"a/env/p.tfvars": "1", "b/.terraform.lock.hcl": "1", "c/x.tfvars.json": "1"}, want: []string{"a*", "b*", "c*"}},
-		"deletions":      {change: files{"a/more.tf": gittest.Gone, "b/main.tofu": gittest.Gone}, want: []string{"a*"}},
-		"no project":     {change: files{"a/README.md": "1", "docs/x.tfvars": "1", "docs/.x.tf": "1", "modules/m/main.tf": "2", "a/.terraform/x.tf": "1"}},
-		"workspace":      {change: files{"a/main.tf": "2"}, search: protocol.Search{Select: protocol.Selector{Dir: "a", Workspace: "qa"}}, want: []string{"a*", "a (qa)"}},
-		"root workspace": {search: protocol.Search{Select: protocol.Selector{Workspace: "qa"}}, want: []string{". (qa)"}},
-		"folder as name": {search: protocol.Search{Select: protocol.Selector{Name: "b"}}, want: []string{"b"}},
-		"also": {
-			change: files{"a/main.tf": "2"},
-			search: protocol.Search{Also: []protocol.Project{at("c"), at("a"), at("link"), at("docs"), at("gone"), at("../a"), at("main.tf")}},
-			want:   []string{"a*", "c"},
-		},
+		"a module's callers":         {change: module, want: []string{"a*"}},
+		"what nobody reads":          {change: files{"a/README.md": "x", "a/modules/unused/main.tf": edited}},
+		"an empty list":              {config: listing(), change: both},
+		"only what is listed":        {config: listing("{dir: a}"), change: both, want: []string{"a*"}},
+		"the server's mode wins":     {config: listing("{dir: a, name: x}") + "autodiscover: {mode: disabled}", change: both, search: discover("enabled"), want: []string{"x*", "b*"}},
+		"the flag's mode":            {change: both, search: protocol.Search{DefaultMode: "disabled"}},
+		"ignored paths":              {config: "version: 3\nautodiscover: {ignore_paths: ['a/**']}", change: both, want: []string{"b*"}},
+		"globs":                      {config: listing("{dir: '?'}", "{dir: b}"), change: both, want: []string{"a*", "b*"}},
+		"branches":                   {config: listing("{dir: a, branch: /main/}", "{dir: b, branch: /dev/}"), change: both, want: []string{"a*"}},
+		"a listed module":            {config: listing("{dir: modules/m}"), change: module, want: []string{"modules/m*"}},
+		"a listed link":              {config: listing("{dir: link}"), change: files{"shared/main.tf": edited}, want: []string{"link*!"}},
+		"a listed folder of no code": {config: listing("{dir: docs, autoplan: {when_modified: ['*.md']}}"), change: files{"docs/x.md": "x"}, want: []string{"docs*"}},
+		"default patterns":           {config: listing("{dir: a}"), change: files{"a/vars/prod.tfvars": "v = 1"}, want: []string{"a*"}},
+		"default patterns stop":      {config: listing("{dir: a}"), change: files{"a/nested/x.tfvars": "", "a/modules/unused/main.tf": edited}},
+		"patterns add":               {config: patterns("../docs"), change: files{"docs/x.md": "x"}, want: []string{"a*"}},
+		"no patterns, but the graph": {config: patterns(""), change: module, want: []string{"a*"}},
+		"! beats the graph":          {config: patterns("'*.tf', '!../modules/**'"), change: module},
+		"the last pattern wins":      {config: patterns("'!../modules/**', '../modules/m/*.tf'"), change: module, want: []string{"a*"}},
+		"the file list adds":         {change: files{"a/nested/x/y.md": ""}, search: protocol.Search{FileList: []string{"**/*.md"}}, want: []string{"a/nested*"}},
+		"the file list excludes":     {change: both, search: protocol.Search{FileList: []string{"**/*.tf", "!b"}}, want: []string{"a*"}},
+		"broken code":                {change: files{"modules/m/main.tf": "<<<", "b/main.tf": edited}, want: []string{"a*!", "b*"}},
+		"a name that is not UTF-8":   {change: files{"c\xff/main.tf": code}, want: []string{"c\xff*!"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var got []string
-			for _, found := range projects(t, origin.Propose(test.change), test.search) {
-				got = append(got, found.Project.String()+map[bool]string{true: "*"}[found.Affected])
+			r := request{target: repo, change: test.change, search: test.search}
+			if test.config != "" {
+				r.made = files{"atlantis.yaml": test.config}
 			}
-			if diff := cmp.Diff(test.want, got); diff != "" {
-				t.Errorf("projects (-want +got):\n%s", diff)
-			}
+			r.gives(t, test.want...)
 		})
 	}
 }
 
-func TestInputsFollowTheFolderInTheMerge(t *testing.T) {
-	origin := gittest.New(t, files{"a/main.tf": "1", "b/main.tf": "1"})
-	source := origin.Propose(files{"a/main.tf": "2"})
-	inputs := func() protocol.Digest { return projects(t, source, protocol.Search{})[0].Inputs }
-	first := inputs()
-	origin.Push(files{"b/main.tf": "2"})
-	if inputs() != first {
-		t.Error("a change to another folder changed the inputs")
+func TestWhichProjectsACommentSelects(t *testing.T) {
+	config := listing("{dir: a, workspace: qa, name: a-qa}", "{dir: a, workspace: prod, name: a-prod}") +
+		"autodiscover: {mode: enabled, ignore_paths: [a/nested]}"
+	for selector, want := range map[protocol.Selector][]string{
+		{Dir: "a"}:                   nil,
+		{Dir: "a", Workspace: "qa"}:  {"a-qa"},
+		{Dir: "b", Workspace: "qa"}:  {"b (qa)"},
+		{Dir: "modules/m"}:           {"modules/m"},
+		{Dir: "a/nested"}:            nil,
+		{Dir: "link"}:                nil,
+		{Dir: "docs"}:                nil,
+		{Dir: "**"}:                  {"b"},
+		{Name: "b"}:                  {"b"},
+		{Name: "a-.*"}:               nil,
+		{Name: "a-.*", Regexp: true}: {"a-prod", "a-qa"},
+	} {
+		t.Run(fmt.Sprint(selector), func(t *testing.T) {
+			request{target: repo.with(files{"atlantis.yaml": config}), search: protocol.Search{Select: selector}}.gives(t, want...)
+		})
 	}
-	origin.Push(files{"a/templates/user-data.sh": "1"})
-	if inputs() == first {
-		t.Error("the target changed the folder, but not its inputs")
-	}
+	also := []protocol.Project{{Dir: "a", Workspace: "qa", Name: "a-qa"}, {Dir: "a", Workspace: "qa"}, {Dir: "b", Workspace: "x"}, {Dir: "c", Workspace: "x"}}
+	request{target: repo.with(files{"atlantis.yaml": config}), search: protocol.Search{Also: also}}.gives(t, "a-qa", "b (x)")
 }
 
-func TestFolderThatIsNotUTF8FailsAlone(t *testing.T) {
-	found := projects(t, gittest.New(t, nil).Propose(files{"a/main.tf": "1", "b\xff/main.tf": "1"}), protocol.Search{})
-	if len(found) != 2 || found[0].Error != "" || !strings.Contains(found[1].Error, "rename") {
-		t.Errorf("got %+v", found)
+func TestAWrongConfigFailsTheSearch(t *testing.T) {
+	for phrase, change := range map[string]files{
+		"rename it to atlantis.yaml": {"atlantis.yml": listing()},
+		"atlantis.yaml:2":            {"atlantis.yaml": listing("{dir: a}", "{dir: a}")},
+		"out of the repository":      {"atlantis.yaml": linkTo + "../x"},
+		"which does not exist":       {"atlantis.yaml": linkTo + "x"},
+	} {
+		_, err := request{target: repo, change: change}.run(t)
+		says(t, fmt.Sprint(err), phrase)
 	}
 }
 
 func TestTooManyProjectsAreRefused(t *testing.T) {
 	many := files{}
 	for i := range protocol.MaxProjects + 1 {
-		many[fmt.Sprintf("%d/%d/main.tf", i/100, i%100)] = "1"
+		many[fmt.Sprintf("%d/main.tf", i)] = code
 	}
-	_, err := find(t, gittest.New(t, nil).Propose(many), protocol.Search{})
-	if err == nil || !strings.Contains(err.Error(), "10001 projects, and the limit is 10000") {
-		t.Errorf("got %v", err)
+	_, err := request{change: many}.run(t)
+	says(t, fmt.Sprint(err), "10001 projects, and the limit is 10000")
+}
+
+func TestTheToolComesFromTheEntryOrElseTheVersionFile(t *testing.T) {
+	target := files{"a/main.tf": `terraform { required_version = ">= 1" }`, ".terraform-version": "1.5.7\n"}
+	for entry, want := range map[string]protocol.Tool{
+		"{dir: a}":                                   {Version: "1.5.7", From: ".terraform-version"},
+		"{dir: a, terraform_version: 1.6.0}":         {Version: "1.6.0", From: "atlantis.yaml"},
+		"{dir: a, terraform_distribution: opentofu}": {},
+	} {
+		r := request{target: target, made: files{"atlantis.yaml": listing(entry)}, search: protocol.Search{Select: protocol.Selector{Dir: "a"}}}
+		got := r.projects(t)[0].Tool
+		want.Required, want.Distribution = []string{">= 1"}, got.Distribution
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", entry, diff)
+		}
+	}
+}
+
+func TestDigestsFollowWhatAProjectReads(t *testing.T) {
+	entry := func(more string) string {
+		return listing("{dir: a, autoplan: {when_modified: ['../docs/*', '!../modules']}" + more + "}")
+	}
+	found := func(change, made files) protocol.Found {
+		target := repo.with(files{"atlantis.yaml": entry("")}).with(change)
+		return request{target: target, made: made, search: protocol.Search{Select: protocol.Selector{Dir: "a"}}}.projects(t)[0].Found
+	}
+	before := found(nil, nil)
+	for name, test := range map[string]struct {
+		change, made      files
+		inputs, generated bool
+	}{
+		"another project":        {change: files{"b/main.tf": edited, "a/README.md": "x"}, made: files{"b/more.tf": code}},
+		"a module, even after !": {change: files{"modules/m/main.tf": edited}, inputs: true},
+		"when_modified":          {change: files{"docs/new.md": ""}, inputs: true},
+		"the tool":               {change: files{"atlantis.yaml": entry(", terraform_version: 1.6.0")}, inputs: true},
+		"a hook's new file":      {made: files{"a/backend.tf": code}, generated: true},
+		"a hook's edit":          {made: files{"modules/m/main.tf": edited}, generated: true},
+	} {
+		after := found(test.change, test.made)
+		if inputs, generated := after.Inputs != before.Inputs, after.Generated != ""; inputs != test.inputs || generated != test.generated {
+			t.Errorf("%s: Inputs changed: %t; Generated set: %t", name, inputs, generated)
+		}
 	}
 }
