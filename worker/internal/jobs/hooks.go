@@ -1,0 +1,121 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/checkout"
+	"github.com/terraweft/weft/worker/internal/excerpt"
+)
+
+const (
+	// maxHookStatus limits what is shown of a hook's $OUTPUT_STATUS_FILE, in bytes.
+	maxHookStatus = 1 << 10
+	// maxHookOutput limits the end of a failed hook's output that its error repeats.
+	maxHookOutput = 2 << 10
+	// maxHookText is what is kept of either until secrets are masked, which cannot be done to half of one.
+	maxHookText = 64 << 10
+)
+
+// postHooks runs a run's post-workflow hooks, all of them even if one fails.
+func (r *Runner) postHooks(ctx context.Context, job Job) (Report, error) {
+	revision, err := r.fetch(ctx, job, job.Spec.Source)
+	if err != nil {
+		return Report{}, err
+	}
+	place, tree, err := r.checkOutAnywhere(ctx, job, revision)
+	if err != nil {
+		return Report{}, err
+	}
+	defer place.Release()
+	if _, err := r.restoreFiles(ctx, job, place, tree); err != nil {
+		return Report{}, err
+	}
+	hooks := r.newHookRun(job, place.Dir, "post-workflow")
+	hooks.env["COMMAND_HAS_ERRORS"] = strconv.FormatBool(job.Spec.Request.Failed)
+	for i := range job.Spec.Hooks {
+		if err = errors.Join(err, hooks.run(ctx, i)); ctx.Err() != nil {
+			break
+		}
+	}
+	return Report{Result: hooks.result()}, err
+}
+
+// checkOutAnywhere is for a job that is no project's, so that it need not wait for a folder.
+func (r *Runner) checkOutAnywhere(ctx context.Context, job Job, revision *checkout.Revision) (*checkout.Place, *checkout.Tree, error) {
+	place, err := checkout.Reserve(ctx, r.workRoot, job.Spec.MR.Repo, protocol.Project{})
+	if err != nil {
+		return nil, nil, err
+	}
+	var tree *checkout.Tree
+	err = traced(ctx, "checkout", func(ctx context.Context) error {
+		tree, err = revision.Checkout(ctx, place.Dir)
+		return err
+	})
+	if err != nil {
+		place.Release()
+		return nil, nil, err
+	}
+	return place, tree, nil
+}
+
+// hookRun runs a job's hooks at the root of its checkout.
+type hookRun struct {
+	job       Job
+	dir, kind string
+	env       map[string]string
+	statuses  []string
+}
+
+func (r *Runner) newHookRun(job Job, dir, kind string) *hookRun {
+	env := r.environment(job)
+	env["DIR"], env["PWD"], env["COMMAND_NAME"] = dir, dir, job.Spec.Request.Command
+	return &hookRun{job: job, dir: dir, kind: kind, env: env}
+}
+
+func (h *hookRun) run(ctx context.Context, index int) error {
+	hook := h.job.Spec.Hooks[index]
+	name := cmp.Or(hook.Description, fmt.Sprintf("#%d", index+1))
+	statusFile := filepath.Join(h.job.Scratch.temp(), fmt.Sprintf("hook-status-%d", index+1))
+	h.env["OUTPUT_STATUS_FILE"] = statusFile
+
+	fmt.Fprintf(h.job.Log, "\nRunning the %s hook %q.\n", h.kind, name)
+	output := &excerpt.Tail{Limit: maxHookText}
+	err := traced(ctx, "hook", func(ctx context.Context) error {
+		return runScript(ctx, hook.Script, h.dir, h.env, false, io.MultiWriter(h.job.Log, output))
+	})
+	if status := h.status(statusFile); status != "" {
+		h.statuses = append(h.statuses, name+": "+status)
+	}
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	end, _ := output.Text()
+	end = excerpt.End(h.job.mask.Hide(end), maxHookOutput)
+	return fmt.Errorf("the %s hook %q failed: %w%s", h.kind, name, err, strings.TrimRight("\n"+end, " \r\n"))
+}
+
+// status returns the file's text as one line. A link or a pipe in the file's place has none.
+func (h *hookRun) status(path string) string {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, maxHookText))
+	return excerpt.Start(strings.Join(strings.Fields(h.job.mask.Hide(string(text))), " "), maxHookStatus)
+}
+
+func (h *hookRun) result() protocol.Result {
+	text := strings.Join(h.statuses, "\n")
+	return protocol.Result{Excerpt: excerpt.Start(text, protocol.MaxExcerpt), Truncated: len(text) > protocol.MaxExcerpt}
+}
