@@ -1,0 +1,224 @@
+package graph
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/terraweft/weft/worker/internal/graph/eval"
+	"github.com/terraweft/weft/worker/internal/graph/syntax"
+)
+
+// rootModule is where Terraform runs.
+type rootModule struct {
+	// dirs is one folder, or a unit's source and the unit's own folder, which Terragrunt copies over it.
+	dirs []string
+	// remote says that the rest of the module is downloaded.
+	remote bool
+	// inputs and varFiles are what Terragrunt passes.
+	inputs   func(name string) (v eval.Value, sure bool)
+	varFiles []loaded
+}
+
+// module is a folder of Terraform code within one root module. However often it is called it is
+// evaluated once, with each variable holding what any caller passes.
+type module struct {
+	reader
+	root    *rootModule
+	callers []moduleCall
+	// Only the root module has values: those that Terraform loads by itself, and those that a flag may name.
+	autoValues, otherValues []loaded
+}
+
+type moduleCall struct {
+	from      *module
+	arguments *syntax.Expr
+}
+
+func (a *analysis) analyzeRoot(root rootModule) {
+	top := a.newModule(&root, root.dirs[0])
+	for _, dir := range root.dirs {
+		why := "its own code"
+		if dir != root.dirs[len(root.dirs)-1] {
+			why = "code of its source " + dir
+		}
+		top.openCode(dir, why)
+		top.openValues(dir)
+		a.note(path.Join(dir, lockFile), "its lock file")
+	}
+	for _, file := range top.files {
+		facts := file.outline()
+		a.backend = a.backend || facts.Backend
+		a.Workspace = cmp.Or(facts.Workspace, a.Workspace)
+		a.Required = append(a.Required, facts.Required...)
+	}
+	var readers []*reader
+	for _, m := range top.withCallees() {
+		readers = append(readers, &m.reader)
+	}
+	readAll(readers)
+}
+
+func (a *analysis) newModule(root *rootModule, dir string) *module {
+	m := &module{root: root}
+	m.reader = reader{analysis: a, home: dir, bases: root.dirs}
+	m.scope = &eval.Scope{Budget: &a.budget, Name: m.name, Function: m.function}
+	return m
+}
+
+func (m *module) openCode(dir, why string) {
+	m.openPicked(dir, isCode, syntax.Terraform, why, func(_ string, file loaded) { m.files = append(m.files, file) })
+}
+
+func (m *module) openValues(dir string) {
+	const why = "one of its var files"
+	m.openPicked(dir, isValues, syntax.Values, why, func(name string, file loaded) {
+		if isAutoLoaded(path.Base(name)) {
+			m.autoValues = append(m.autoValues, file)
+		} else {
+			m.otherValues = append(m.otherValues, file)
+		}
+	})
+	env := m.note(path.Join(dir, "env"), why).path
+	if f := m.repo.folders[env]; env != "" && (f == nil || !f.code && f.config == "") {
+		m.openPicked(env, isValues, syntax.Values, why, func(_ string, file loaded) { m.otherValues = append(m.otherValues, file) })
+	}
+}
+
+// withCallees returns m and the local modules that it calls, transitively.
+func (m *module) withCallees() []*module {
+	all, byDir := []*module{m}, map[string]*module{m.home: m}
+	for i := 0; i < len(all); i++ {
+		caller := all[i]
+		for _, file := range caller.files {
+			for _, call := range file.outline().Modules {
+				for _, dir := range caller.locate(file, call) {
+					callee := byDir[dir]
+					if callee == nil {
+						callee = m.newModule(m.root, dir)
+						callee.openCode(dir, "code of the module "+dir)
+						m.uses = append(m.uses, dir)
+						all, byDir[dir] = append(all, callee), callee
+					}
+					callee.callers = append(callee.callers, moduleCall{caller, call.Body})
+				}
+			}
+		}
+	}
+	return all
+}
+
+// locate returns the folders that a call may mean, missing ones too. OpenTofu lets a source be computed.
+func (m *module) locate(file loaded, call syntax.Link) (dirs []string) {
+	at := site{file.path, int(call.Path.Line), "source"}
+	sources := m.scope.Eval(call.Path).Texts()
+	for _, source := range sources {
+		source = strings.ReplaceAll(bare(source), `\`, "/")
+		if !isLocalModule(source) && !strings.HasPrefix(source, eval.Wild) {
+			continue
+		}
+		if !eval.Known(source) {
+			m.readUnknownFolder(at, source, []string{m.home})
+			continue
+		}
+		dir := m.moduleFolder(source, at.why())
+		if dir != "" {
+			dirs = append(dirs, dir)
+		}
+		if !m.repo.isFolder(dir) && len(sources) == 1 && !call.Guessed() && !m.root.remote {
+			m.Errors = append(m.Errors, at.problem("module %q: there is no folder %q in the repository: correct the source", call.Name, source))
+		}
+	}
+	return dirs
+}
+
+func (m *module) moduleFolder(source, why string) string {
+	dir := m.note(path.Join(m.home, source), why).path
+	if dirs := m.root.dirs; !m.repo.isFolder(dir) && m.home == dirs[0] && len(dirs) > 1 {
+		if copied := m.note(path.Join(dirs[1], source), why).path; m.repo.isFolder(copied) {
+			return copied
+		}
+	}
+	return dir
+}
+
+func isLocalModule(source string) bool {
+	return strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../") || source == "." || source == ".."
+}
+
+func (m *module) name(name string) eval.Value {
+	switch name {
+	case "local":
+		return localsOf(m.scope, m.files...)
+	case "var":
+		return eval.Namespace(m.variable)
+	case "path":
+		return eval.Namespace(m.path)
+	default:
+		return eval.Unknown()
+	}
+}
+
+func (m *module) path(name string) eval.Value {
+	switch name {
+	case "module":
+		return eval.Text(eval.Here + relative(m.bases[0], m.home))
+	case "root":
+		return eval.Text(eval.Here + ".")
+	case "cwd":
+		return eval.Text(absolute(m.bases[0]))
+	default:
+		return eval.Unknown()
+	}
+}
+
+func localsOf(scope *eval.Scope, files ...loaded) eval.Value {
+	return eval.Namespace(func(name string) eval.Value {
+		return orUnknown(declared(scope, files, func(f *syntax.Facts) *syntax.Expr { return f.Locals[name] }))
+	})
+}
+
+// declared returns the values that the files give to one name, and whether any does.
+func declared(scope *eval.Scope, files []loaded, find func(*syntax.Facts) *syntax.Expr) (v eval.Value, found bool) {
+	for _, file := range files {
+		if e := find(file.facts()); e != nil {
+			v, found = append(v, scope.Eval(e)...), true
+		}
+	}
+	return v, found
+}
+
+func orUnknown(v eval.Value, found bool) eval.Value {
+	if !found {
+		return eval.Unknown()
+	}
+	return v
+}
+
+func (m *module) variable(name string) eval.Value {
+	valueIn := func(files []loaded) (eval.Value, bool) {
+		return declared(m.scope, files, func(f *syntax.Facts) *syntax.Expr { return f.Values[name] })
+	}
+	if m.home != m.bases[0] {
+		var v eval.Value
+		for _, call := range m.callers {
+			passed := call.from.scope.Eval(call.arguments.Field(name))
+			if fallback, ok := valueIn(m.files); len(passed) == 0 && (ok || call.arguments.Field(name) == nil) {
+				passed = orUnknown(fallback, ok)
+			}
+			v = append(v, passed...)
+		}
+		return v
+	}
+	v, sure := valueIn(m.autoValues)
+	if !sure && m.root.inputs != nil {
+		v, sure = m.root.inputs(name)
+	}
+	if !sure {
+		fallback, ok := valueIn(m.files)
+		v, sure = append(v, fallback...), ok
+	}
+	other, set := valueIn(slices.Concat(m.otherValues, m.root.varFiles))
+	return orUnknown(append(v, other...), sure || set)
+}

@@ -1,0 +1,95 @@
+package graph
+
+import (
+	"iter"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terraweft/weft/worker/internal/graph/syntax"
+)
+
+const (
+	unitFile = "terragrunt.hcl"
+	unitJSON = "terragrunt.hcl.json"
+	lockFile = ".terraform.lock.hcl"
+)
+
+// extension is that of a file's name, less a final .json.
+func extension(name string) string { return path.Ext(strings.TrimSuffix(name, ".json")) }
+
+// isCode leaves out hidden files, as Terraform does. Editors' name~ and #name# fail by their extension.
+func isCode(base string) bool {
+	return (extension(base) == ".tf" || isTofu(base)) && !strings.HasPrefix(base, ".")
+}
+
+func isTofu(name string) bool { return extension(name) == ".tofu" }
+
+func isValues(base string) bool {
+	return extension(base) == ".tfvars" && (!strings.HasPrefix(base, ".") || isAutoLoaded(base))
+}
+
+func isAutoLoaded(base string) bool {
+	base = strings.TrimSuffix(base, ".json")
+	return base == "terraform.tfvars" || strings.HasSuffix(base, ".auto.tfvars")
+}
+
+// tofuTwin returns the file that OpenTofu would read in place of a .tf or .tf.json file, or "".
+func tofuTwin(name string) string {
+	if stem, ok := strings.CutSuffix(name, ".tf"); ok {
+		return stem + ".tofu"
+	}
+	if stem, ok := strings.CutSuffix(name, ".tf.json"); ok {
+		return stem + ".tofu.json"
+	}
+	return ""
+}
+
+func formatOf(name string, language syntax.Language) syntax.Format {
+	return syntax.Format{Language: language, JSON: language != syntax.Template && strings.HasSuffix(name, ".json")}
+}
+
+func hasStep(dir string, names ...string) bool {
+	for step := range strings.SplitSeq(dir, "/") {
+		if slices.Contains(names, step) {
+			return true
+		}
+	}
+	return false
+}
+
+func inCache(dir string) bool { return hasStep(dir, ".terraform", ".terragrunt-cache") }
+
+func escapes(name string) bool { return name == ".." || strings.HasPrefix(name, "../") }
+
+// below returns name from dir, if it lies within it.
+func below(dir, name string) (string, bool) {
+	if dir == "." {
+		return name, name != "."
+	}
+	if len(name) > len(dir) && name[len(dir)] == '/' && strings.HasPrefix(name, dir) {
+		return name[len(dir)+1:], true
+	}
+	return "", false
+}
+
+// holds reports whether name is dir or lies within it.
+func holds(dir, name string) bool {
+	_, within := below(dir, name)
+	return within || dir == name
+}
+
+// upwards yields dir and the folders above it, to the root.
+func upwards(dir string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for at := dir; yield(at) && at != "." && at != "/"; {
+			at = path.Dir(at)
+		}
+	}
+}
+
+func relative(from, to string) string {
+	way, _ := filepath.Rel(from, to) // cannot fail for two paths from the root
+	return way
+}

@@ -1,0 +1,131 @@
+package graph
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/terraweft/weft/worker/internal/graph/syntax"
+)
+
+// survey is what a folder's own files say, before anything is evaluated.
+type survey struct {
+	uses    []string // the folders that it calls or links into
+	linked  []string // the files of other folders that it links to
+	backend []string // its files with a backend
+}
+
+func (r *repo) survey(dir string) (s survey) {
+	for _, name := range r.filesIn(dir) {
+		code := isCode(path.Base(name))
+		if !code && !r.files[name].Link {
+			continue
+		}
+		way := r.resolve(name)
+		to := way.path
+		if r.isFolder(to) && !holds(to, dir) {
+			s.uses = append(s.uses, to)
+		}
+		if !r.isFile(to) || !code {
+			continue
+		}
+		for _, step := range append(way.hops, to) {
+			if path.Dir(step) != dir && (step == to || isCode(path.Base(step))) {
+				s.uses, s.linked = append(s.uses, path.Dir(step)), append(s.linked, step)
+			}
+		}
+		facts := r.load(to, formatOf(name, syntax.Terraform)).outline()
+		if facts.Backend {
+			s.backend = append(s.backend, name)
+		}
+		for _, call := range facts.Modules {
+			if source := call.Path.Constant(); isLocalModule(source) {
+				if callee := r.resolve(path.Join(dir, source)).path; callee != dir {
+					s.uses = append(s.uses, callee)
+				}
+			}
+		}
+	}
+	return s
+}
+
+// roles gathers what speaks for and against a folder's being a project.
+type roles struct {
+	repo      *repo
+	used      map[string]bool // folders
+	linked    map[string]bool // files
+	included  map[string]bool // files
+	needed    map[string]bool // folders that a unit depends on
+	aboveUnit map[string]bool
+	backends  map[string][]string
+}
+
+func newRoles(r *repo, surveys map[string]survey) *roles {
+	x := &roles{
+		repo: r, used: map[string]bool{}, linked: map[string]bool{}, included: map[string]bool{},
+		needed: map[string]bool{}, aboveUnit: map[string]bool{}, backends: map[string][]string{},
+	}
+	for dir, s := range surveys {
+		mark(x.used, s.uses)
+		mark(x.linked, s.linked)
+		x.backends[dir] = s.backend
+		if r.folders[dir].config != "" && dir != "." {
+			mark(x.aboveUnit, slices.Collect(upwards(path.Dir(dir))))
+		}
+	}
+	return x
+}
+
+func mark(set map[string]bool, names []string) {
+	for _, name := range names {
+		set[name] = true
+	}
+}
+
+// mayBeProject is final for Terraform once every analysis has been added.
+func (x *roles) mayBeProject(dir string) bool {
+	f := x.repo.folders[dir]
+	return f.config != "" || f.code && (x.ownsBackend(dir) || !x.used[dir] && !hasStep(dir, "modules"))
+}
+
+// ownsBackend does not count a backend that is only kept for others to link to, in a folder with nothing to deploy.
+func (x *roles) ownsBackend(dir string) bool {
+	files := x.backends[dir]
+	if slices.ContainsFunc(files, func(name string) bool { return !x.linked[name] }) {
+		return true
+	}
+	return len(files) > 0 && slices.ContainsFunc(x.repo.filesIn(dir), func(name string) bool {
+		to := x.repo.resolve(name).path
+		return isCode(path.Base(name)) && x.repo.isFile(to) && x.repo.load(to, formatOf(name, syntax.Terraform)).facts().Deploys
+	})
+}
+
+// roots returns the projects among the analysed folders, sorted.
+func (x *roles) roots(analyses map[string]*analysis) []string {
+	for _, a := range analyses {
+		mark(x.used, a.uses)
+		mark(x.included, a.parents)
+		mark(x.needed, a.Dependencies)
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(analyses)), func(dir string) bool {
+		if a := analyses[dir]; a.Terragrunt {
+			return !x.isUnit(a)
+		}
+		return !x.mayBeProject(dir)
+	})
+}
+
+func (x *roles) isUnit(a *analysis) bool {
+	dir := a.Dir
+	stands := a.traits.sourced || len(a.parents) > 0 || x.needed[dir]
+	switch {
+	case x.included[a.traits.config]:
+		return false
+	case stands:
+		return true
+	case !x.repo.folders[dir].code: // a parent whose children are gone, or too broken to say that they include it
+		return !x.aboveUnit[dir] && !a.backend && !hasStep(dir, "modules")
+	default:
+		return a.backend || !hasStep(dir, "modules")
+	}
+}
