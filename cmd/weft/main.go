@@ -60,6 +60,7 @@ func newRoot() *cobra.Command {
 		newServeCommand(config.Server, "Run a dispatcher and a worker in one process, with NATS embedded"),
 		newServeCommand(config.Dispatcher, "Take webhooks, queue jobs and report to merge requests"),
 		newServeCommand(config.Worker, "Run a pool's jobs"),
+		newProjectsCommand(),
 		newConfigCommand(),
 		newVersionCommand(),
 	)
