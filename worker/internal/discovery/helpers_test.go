@@ -103,7 +103,7 @@ func (r request) gives(t *testing.T, want ...string) {
 	t.Helper()
 	var got []string
 	for _, match := range r.projects(t) {
-		text := match.Project.String()
+		words := []string{match.Project.String()}
 		for _, mark := range []struct {
 			is   bool
 			text string
@@ -112,10 +112,10 @@ func (r request) gives(t *testing.T, want ...string) {
 			{match.MovedTo != "", " to " + match.MovedTo}, {match.After != nil, fmt.Sprint(" < ", match.After)},
 		} {
 			if mark.is {
-				text += mark.text
+				words = append(words, mark.text)
 			}
 		}
-		got = append(got, text)
+		got = append(got, strings.Join(words, ""))
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("projects (-want +got):\n%s", diff)
