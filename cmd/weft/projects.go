@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,9 +24,6 @@ import (
 
 // projectsFormat is raised when a reader of the JSON would misread it. New fields keep it.
 const projectsFormat = 1
-
-// projectsGCPercent trades memory for time: parsing makes much garbage, and the process is short-lived.
-const projectsGCPercent = 300
 
 // projectsOptions are the flags of `weft projects`.
 type projectsOptions struct {
@@ -114,7 +110,6 @@ func (o projectsOptions) run(command *cobra.Command, dirs config.DirFilter) (err
 	} else if len(files.Problems) > 0 {
 		return files.Problems
 	}
-	debug.SetGCPercent(projectsGCPercent)
 	list, err := worker.ListProjects(command.Context(), o.query)
 	if err != nil {
 		return err
