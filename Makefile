@@ -11,6 +11,8 @@ export AWS_EC2_METADATA_DISABLED := true
 MAIN := terraform=1.15.5 terraform-provider-random=3.7.2 terraform-provider-local=2.9.0
 # What only the tests need. One folder holds one version of a package, hence OTHER.
 TEST := seaweedfs=4.18 golangci-lint=2.12.2 opentofu=1.11.5 terragrunt=1.0.6
+# Vault, a stand-in for AWS, and the real AWS provider.
+CLOUD := vault=1.21.4 moto=5.1.22 flask flask-cors terraform-provider-aws=6.46.0
 OTHER := terraform=0.13.7 terraform-provider-random=3.9.0
 NATS_CLI := github.com/nats-io/natscli/nats@v0.5.0
 
@@ -31,12 +33,13 @@ test: tools
 lint: $(call stamp,test,$(TEST))
 	golangci-lint run ./...
 
-tools: $(call stamp,main,$(MAIN)) $(call stamp,test,$(TEST)) $(call stamp,other,$(OTHER)) $(call stamp,go,$(NATS_CLI))
+tools: $(call stamp,main,$(MAIN)) $(call stamp,test,$(TEST)) $(call stamp,cloud,$(CLOUD)) $(call stamp,other,$(OTHER)) $(call stamp,go,$(NATS_CLI))
 
 $(call stamp,main,$(MAIN)): PACKAGES := $(MAIN)
 $(call stamp,test,$(TEST)): PACKAGES := $(TEST)
+$(call stamp,cloud,$(CLOUD)): PACKAGES := $(CLOUD)
 $(call stamp,other,$(OTHER)): PACKAGES := $(OTHER)
-$(call stamp,main,$(MAIN)) $(call stamp,test,$(TEST)) $(call stamp,other,$(OTHER)):
+$(call stamp,main,$(MAIN)) $(call stamp,test,$(TEST)) $(call stamp,cloud,$(CLOUD)) $(call stamp,other,$(OTHER)):
 	rm -rf $(@D)
 	$(CONDA) $(@D) $(PACKAGES)
 	touch $@

@@ -71,6 +71,7 @@ const (
 	ArtifactLog       Artifact = "log.txt"
 	ArtifactPlanText  Artifact = "plan.txt"
 	ArtifactBundle    Artifact = "bundle.tar.zst"
+	ArtifactPlanJSON  Artifact = "plan.json" // what show -json prints; a secret, like the bundle
 	ArtifactDiscovery Artifact = "discovery.json"
 	ArtifactFiles     Artifact = "files.tar.zst" // what hooks made, in a bundle's format
 )

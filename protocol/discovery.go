@@ -82,6 +82,8 @@ type Found struct {
 	Entry    int  `json:"entry,omitempty"`
 	InTarget bool `json:"in_target,omitempty"`
 	Tool     Tool `json:"tool,omitzero"`
+	// Diverged means that the target has changed something that it reads, which the jobs' tree lacks.
+	Diverged bool `json:"diverged,omitempty"`
 	// After are the nearest projects of this Discovery that it depends on, directly or through others.
 	After []Project `json:"after,omitempty"`
 	// Deleted means that only the target has the project. Inputs and Tool are then the target's.

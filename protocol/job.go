@@ -43,6 +43,11 @@ type Spec struct {
 	Operands []string `json:"operands,omitempty"` // of import or state rm
 	// Destroy means that the merge request deletes the project, so the job works on the target commit.
 	Destroy bool `json:"destroy,omitempty"`
+	// Access is what the job may reach. Hooks have their own.
+	Access Access `json:"access,omitzero"`
+	// WantPlanJSON asks a plan that has changes for ArtifactPlanJSON, and to run PolicySteps after its Steps.
+	WantPlanJSON bool   `json:"want_plan_json,omitempty"`
+	PolicySteps  []Step `json:"policy_steps,omitempty"`
 	// WantFingerprint asks a plan for its Result's Fingerprint.
 	WantFingerprint bool  `json:"want_fingerprint,omitempty"`
 	Bundle          *Blob `json:"bundle,omitempty"` // what an apply must find at its bundle's URL
@@ -106,6 +111,10 @@ type Result struct {
 	// Fingerprint is the same for two plans only if all their changes are, sensitive
 	// and unknown values too. It is empty if that cannot be told.
 	Fingerprint Digest `json:"fingerprint,omitempty"`
+	// PolicyOutput is what the run steps among the PolicySteps printed, and PolicyFailed
+	// that one of them failed. The plan itself has then still succeeded.
+	PolicyOutput string `json:"policy_output,omitempty"`
+	PolicyFailed bool   `json:"policy_failed,omitempty"`
 	// Mocked means that the plan used a Terragrunt dependency's mock_outputs.
 	Mocked bool `json:"mocked,omitempty"`
 	// OutputsChanged is why an apply failed before its start: a dependency's outputs are not those of the plan.

@@ -12,6 +12,7 @@ import (
 const (
 	EventStream = "WEFT_EVENTS"
 	JobStream   = "WEFT_JOBS"
+	AuditStream = "WEFT_AUDIT"
 	LogStream   = "WEFT_LOGS"
 
 	StateBucket  = "weft_state"
@@ -30,6 +31,8 @@ const (
 	queueBytes   = 256 << 20
 	liveLogBytes = 1 << 30
 	liveLogAge   = 24 * time.Hour
+	auditBytes   = 2 << 30
+	auditAge     = 400 * 24 * time.Hour
 	stateBytes   = 2 << 30
 	lockBytes    = 256 << 20
 )
@@ -49,6 +52,10 @@ func Provision(ctx context.Context, js jetstream.JetStream, replicas int) error 
 		{
 			Name: LogStream, Subjects: []string{"weft.logs.>"}, MaxBytes: liveLogBytes, MaxAge: liveLogAge,
 			Description: "Live logs; the object store keeps the finished ones",
+		},
+		{
+			Name: AuditStream, Subjects: []string{"weft.audit.>"}, MaxBytes: auditBytes, MaxAge: auditAge,
+			DenyDelete: true, DenyPurge: true, Description: "Decisions, applies and unlocks",
 		},
 	} {
 		stream.Replicas = replicas

@@ -52,7 +52,8 @@ const (
 // Hook is a script that runs at the root of the checkout, before or after a run's other jobs.
 type Hook struct {
 	Script
-	Description string `json:"description"`
+	Description string   `json:"description"`
+	Secrets     []Secret `json:"secrets,omitempty"`
 }
 
 // Distribution is a maker's build of Terraform.

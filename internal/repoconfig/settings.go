@@ -19,13 +19,27 @@ type Workflow struct {
 	Plan, Apply, PolicyCheck, Import, StateRm []protocol.Step
 }
 
+// Requirement is a condition that a command must meet.
+type Requirement string
+
+// The requirements. Atlantis's policies_passed needs no name: it holds wherever policies are checked.
+const (
+	Approved   Requirement = "approved"
+	Mergeable  Requirement = "mergeable"
+	Undiverged Requirement = "undiverged"
+)
+
 // Settings are what the two files together say of one project.
 type Settings struct {
-	Workflow           Workflow
-	Locking            LockMode
-	Autoplan           bool
-	Group              int
-	DeleteSourceBranch bool
-	SilencePlan        bool
-	SilenceApply       bool
+	Workflow                                                Workflow
+	Locking                                                 LockMode
+	Autoplan                                                bool
+	Group                                                   int
+	DeleteSourceBranch                                      bool
+	SilencePlan                                             bool
+	PlanRequirements, ApplyRequirements, ImportRequirements []Requirement
+	// PolicyCheck is nil where the files leave it to --enable-policy-checks.
+	PolicyCheck       *bool
+	CustomPolicyCheck bool
+	SilenceApply      bool
 }

@@ -12,14 +12,15 @@ type Verb string
 
 // The verbs.
 const (
-	Plan    Verb = "plan"
-	Apply   Verb = "apply"
-	Unlock  Verb = "unlock"
-	Cancel  Verb = "cancel"
-	Version Verb = "version"
-	Help    Verb = "help"
-	Import  Verb = "import"
-	StateRm Verb = "state" // typed as "state rm"
+	Plan            Verb = "plan"
+	Apply           Verb = "apply"
+	Unlock          Verb = "unlock"
+	Cancel          Verb = "cancel"
+	Version         Verb = "version"
+	Help            Verb = "help"
+	Import          Verb = "import"
+	ApprovePolicies Verb = "approve_policies"
+	StateRm         Verb = "state" // typed as "state rm"
 )
 
 // Command is a comment that Weft understood.
@@ -30,6 +31,9 @@ type Command struct {
 	Operands  []string          `json:"operands,omitempty"` // of import and state rm
 	// Destroy, on a plan, asks to destroy the selected projects that the merge request deletes.
 	Destroy bool `json:"destroy,omitempty"`
+	// PolicySet limits approve_policies to one set, and ClearApproval has it take approvals back.
+	PolicySet     string `json:"policy_set,omitempty"`
+	ClearApproval bool   `json:"clear_approval,omitempty"`
 	// NoAutomerge, on an apply, keeps it from merging.
 	NoAutomerge bool `json:"no_automerge,omitempty"`
 }

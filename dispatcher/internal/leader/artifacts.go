@@ -21,7 +21,7 @@ const (
 // products are the artifacts that each kind of job may upload, besides its log.
 var products = map[protocol.JobKind][]protocol.Artifact{
 	protocol.JobDiscover: {protocol.ArtifactDiscovery, protocol.ArtifactFiles},
-	protocol.JobPlan:     {protocol.ArtifactPlanText, protocol.ArtifactBundle},
+	protocol.JobPlan:     {protocol.ArtifactPlanText, protocol.ArtifactBundle, protocol.ArtifactPlanJSON},
 }
 
 func signURLs(ctx context.Context, objects objectstore.Store, attempt protocol.AttemptID, grant runs.Grant) (*protocol.URLs, error) {

@@ -29,7 +29,7 @@ func (e *events) handle(ctx context.Context, event forge.Event) (err error) {
 		return err
 	}
 	known := runs.Event{
-		ID: event.ID, Kind: event.Kind,
+		ID: event.ID, Kind: event.Kind, Head: event.Head,
 		Trigger: runs.Trigger{Kind: runs.TriggerAutoplan, User: event.Actor, Trace: observability.Parent(ctx)},
 	}
 	known.Sighting, err = e.look(ctx, event)

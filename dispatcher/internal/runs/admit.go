@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/dispatcher/internal/forge"
 	"github.com/terraweft/weft/internal/repoconfig"
 	"github.com/terraweft/weft/protocol"
 )
@@ -18,25 +19,36 @@ type Findings struct {
 	Excluded                bool
 	Automerge               bool
 	SerialPlan, SerialApply bool
+	Approved, Mergeable     bool
+
+	// Policies is all that is found for a plan job.
+	Policies []PolicyResult
 }
 
 // Candidate is a project that may get a job.
 type Candidate struct {
 	protocol.Found
 	repoconfig.Settings
+	ForPlan, ForApply Placement
+	Checked           bool // by policies
+	// Decision is on the run's command, for Asker. It is nil if nothing limits that.
+	Decision *Decision
+	Asker    forge.User
 }
 
 // admit turns what a run's discovery found into its jobs.
-func (m *Machine) admit(run *run, findings Findings) {
+func (m *Machine) admit(discovery *job, findings Findings) {
+	run := discovery.run
+	run.Approved, run.Mergeable = findings.Approved, findings.Mergeable
 	run.State, run.Source.Target = RunWorking, findings.Target
 	if findings.Files != nil {
-		run.Files = &Files{Attempt: run.jobs[0].Attempt, Blob: *findings.Files}
+		run.Files = &Files{Attempt: discovery.Attempt, Blob: *findings.Files}
 	}
 	m.save(&run.Run)
 	switch run.Command.Verb {
-	case command.Unlock, command.Cancel:
+	case command.Unlock, command.Cancel, command.ApprovePolicies:
 		if !run.Acted {
-			m.unlock(run)
+			m.act(run)
 		}
 		return
 	case command.Plan:
@@ -52,7 +64,7 @@ func (m *Machine) admit(run *run, findings Findings) {
 		m.admitStateChange(run, run.askedFor(findings.Projects))
 	default:
 		for _, c := range run.askedFor(findings.Projects) {
-			m.newProjectJob(run, protocol.JobVersion, c, nil)
+			m.permit(m.newProjectJob(run, protocol.JobVersion, c, nil), c.Decision)
 		}
 	}
 	if len(run.jobs) == 1 && run.Trigger.Kind == TriggerComment && !run.plansAll() && run.Reason == "" {
@@ -78,7 +90,20 @@ func (r *run) askedFor(projects []Candidate) []Candidate {
 
 func (m *Machine) newProjectJob(run *run, kind protocol.JobKind, c Candidate, steps []protocol.Step) *job {
 	job := m.newJob(run, kind, c.Project)
-	job.Setup = &Setup{Tool: c.Tool, Steps: steps}
+	place := c.ForPlan
+	if kind.ChangesState() {
+		place = c.ForApply
+	}
+	job.Pool, job.Setup = cmp.Or(place.Pool, job.Pool), &Setup{Tool: c.Tool, Steps: steps, Access: place.Access}
+	switch {
+	case kind == protocol.JobVersion:
+		job.Setup.Access = protocol.Access{}
+	case kind == protocol.JobPlan && c.Checked:
+		job.Setup.PolicySteps = new(append([]protocol.Step{}, c.Workflow.PolicyCheck...))
+	}
+	if c.Asker != run.Trigger.User {
+		job.Asker = c.Asker.Name
+	}
 	job.Silent = kind == protocol.JobPlan && c.SilencePlan || kind == protocol.JobApply && c.SilenceApply
 	return job
 }

@@ -14,11 +14,14 @@ func (m *Machine) admitApplies(run *run, findings Findings) {
 			continue
 		}
 		job := m.newProjectJob(run, protocol.JobApply, c, c.Workflow.Apply)
-		switch {
+		switch job.Bundle = plan.bundle(); {
 		case plan.State != PlanReady:
 			m.skip(job, applyObstacle(plan))
-		case plan.ShownAt.IsZero() || !plan.ShownAt.Before(run.Trigger.Written):
+		case !plan.shownBefore(run):
 			m.skip(job, ReasonNotShown)
+		case !m.permit(job, c.Decision):
+		case !plan.PassesPolicies():
+			m.skip(job, ReasonPolicy)
 		default:
 			job.Approved = plan.approval()
 			m.handOver(plan, job)
@@ -60,6 +63,9 @@ func (m *Machine) admitStateChange(run *run, projects []Candidate) {
 		kind, steps = protocol.JobStateRm, c.Workflow.StateRm
 	}
 	job, plan := m.newProjectJob(run, kind, c, steps), run.mr.plans[c.Project]
+	if !m.permit(job, c.Decision) {
+		return
+	}
 	if plan == nil {
 		plan = m.newPlan(run.mr, c)
 	}
@@ -72,7 +78,7 @@ func (m *Machine) admitStateChange(run *run, projects []Candidate) {
 	default:
 		m.stopJobOf(plan, ReasonReplaced)
 		if m.handOver(plan, job) {
-			plan.Inputs, plan.Generated, plan.Result, plan.Attempt = c.Inputs, c.Generated, protocol.Result{}, ""
+			plan.Inputs, plan.Generated, plan.Result, plan.Attempt, plan.Policies = c.Inputs, c.Generated, protocol.Result{}, "", nil
 		}
 	}
 }

@@ -98,7 +98,7 @@ func (m *Machine) Spent(t Ticket) {
 	}
 }
 
-// Finish stores a job's result. A discover job that succeeded comes with what it found.
+// Finish stores a job's result. One that succeeded comes with what the dispatcher found in its artifacts.
 func (m *Machine) Finish(t Ticket, result protocol.Result, found Findings) protocol.Verdict {
 	j, verdict := m.held(t)
 	switch {
@@ -109,8 +109,11 @@ func (m *Machine) Finish(t Ticket, result protocol.Result, found Findings) proto
 	case j.Kind == protocol.JobDiscover && result.Outcome == protocol.Succeeded:
 		j.Result = result
 		m.move(j, JobSucceeded)
-		m.admit(j.run, found)
+		m.admit(j, found)
 	default:
+		if plan := j.plan(); plan != nil && j.Kind == protocol.JobPlan {
+			plan.Policies = found.Policies
+		}
 		m.conclude(j, result)
 	}
 	return protocol.VerdictOK

@@ -13,12 +13,21 @@ func (m *Machine) command(mr *mr, event Event) {
 	case event.Refusal != "":
 		run.Error, run.Mistake = event.Error, event.Mistake
 		m.cut(run, event.Refusal)
+		if event.Refusal != ReasonMistake {
+			entry := run.auditEntry(protocol.AuditDecision, "denied")
+			entry.Reason = string(event.Refusal)
+			m.audit(entry)
+		}
 	case verb == command.Help:
 		m.finishRun(run)
 	case verb == command.Unlock && mr.hasLabel(m.config.NoUnlockLabel):
 		m.cut(run, ReasonUnlockLabel)
 	case !run.findsProjects():
-		m.stop(run)
+		if run.Owns = event.Owns; m.recordDecisions(run, event.Decisions) {
+			m.actOnRecord(run)
+		} else {
+			m.cut(run, ReasonDenied)
+		}
 	case m.barred(mr) != "":
 		m.cut(run, m.barred(mr))
 	case verb == command.Plan:
@@ -50,19 +59,28 @@ func (m *Machine) askForPlans(asking *run) {
 	m.save(&mr.MR)
 }
 
-// stop handles cancel and unlock, which need a worker only for hooks. A hook may
-// refuse an unlock, but a cancel cannot wait for a free slot.
-func (m *Machine) stop(run *run) {
+// actOnRecord handles the commands that need a worker only for hooks. A hook may
+// refuse an unlock or an approval, but a cancel cannot wait for a free slot.
+func (m *Machine) actOnRecord(run *run) {
 	run.Source.Strategy = protocol.StrategyBranch // a merge conflict is no reason to keep a lock
 	hooksRun := m.barred(run.mr) == ""
 	preHooks := hooksRun && len(m.rules(run.mr).PreHooks(string(run.Command.Verb))) > 0
-	if run.Command.Verb == command.Cancel {
-		m.cancel(run)
-	} else if !preHooks {
-		m.unlock(run)
+	if run.Command.Verb == command.Cancel || !preHooks {
+		m.act(run)
 	}
 	if !preHooks && (!hooksRun || len(m.postHooks(run)) == 0) {
 		m.finishRun(run)
+	}
+}
+
+func (m *Machine) act(run *run) {
+	switch run.Command.Verb {
+	case command.Cancel:
+		m.cancel(run)
+	case command.Unlock:
+		m.unlock(run)
+	default:
+		m.approve(run)
 	}
 }
 
@@ -80,11 +98,13 @@ func (m *Machine) cancel(by *run) {
 func (m *Machine) unlock(by *run) {
 	wanted := slices.DeleteFunc(by.selectedPlans(), func(p *Plan) bool { return !m.holds(p) && !p.State.wantsLock() && !p.Outdated })
 	m.stopSelected(by, ReasonUnlocked)
+	rules := by.allowingRules()
 	for _, plan := range wanted {
 		if m.isApplying(plan) {
 			continue
 		}
 		by.Tally.Freed++
+		m.auditPlan(by, plan, protocol.AuditUnlock, "was "+string(plan.State), rules)
 		if plan.State == PlanUnknown {
 			by.Tally.InDoubt++
 		}
@@ -103,14 +123,16 @@ func (m *Machine) unlock(by *run) {
 func (m *Machine) stopSelected(by *run, reason Reason) {
 	by.Acted = true
 	m.save(&by.Run)
-	selector, matches := by.Command.Select, by.Command.Select.Matcher()
+	reaches, whole := by.scope()
+	selector := by.Command.Select
+	all := whole && selector.IsZero()
 	for _, run := range by.mr.activeRuns() {
 		if !run.findsProjects() || run.Seq > by.Seq && run.Trigger.Kind != TriggerTurn {
 			continue
 		}
 		for _, job := range run.jobs {
 			switch {
-			case job.State.Over(), !selector.IsZero() && (!job.isProjects() || !matches(job.Project)):
+			case job.State.Over(), !all && (!job.isProjects() || !reaches(job.Project)):
 			case job.State == JobStarted:
 				by.Tally.Applying++
 			default:
@@ -119,9 +141,9 @@ func (m *Machine) stopSelected(by *run, reason Reason) {
 			}
 		}
 		switch {
-		case selector.IsZero() || run.Command.Select == selector:
+		case all || whole && run.Command.Select == selector:
 			m.cut(run, reason)
-		case run.State != RunWorking:
+		case whole && run.State != RunWorking:
 			// It has no jobs yet, and must not make one for these projects.
 			run.Spared = append(run.Spared, selector)
 			m.save(&run.Run)
@@ -136,8 +158,8 @@ func (m *Machine) stopSelected(by *run, reason Reason) {
 }
 
 func (r *run) selectedPlans() []*Plan {
-	matches := r.Command.Select.Matcher()
-	return slices.DeleteFunc(r.mr.sortedPlans(), func(p *Plan) bool { return !matches(p.Project) })
+	reaches, _ := r.scope()
+	return slices.DeleteFunc(r.mr.sortedPlans(), func(p *Plan) bool { return !reaches(p.Project) })
 }
 
 func (r *run) spares(project protocol.Project) bool {

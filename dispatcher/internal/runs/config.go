@@ -12,6 +12,8 @@ import (
 type Config struct {
 	// Rules returns what repos.yaml says of a repository and target branch.
 	Rules func(repo protocol.Repo, targetBranch string) repoconfig.Rules
+	// Secrets returns hooks with the secrets that the server gives them.
+	Secrets func(protocol.Repo, []protocol.Hook, HookPhase) []protocol.Hook
 	// Search has the server-wide part of every discover job's search.
 	Search   protocol.Search
 	Strategy protocol.Strategy
@@ -28,6 +30,15 @@ type Config struct {
 	SilenceForks      bool
 	Announce          bool // there are outgoing webhooks
 }
+
+// HookPhase tells the hooks before a run's jobs from those after.
+type HookPhase string
+
+// The phases.
+const (
+	PreHooks  HookPhase = "pre"
+	PostHooks HookPhase = "post"
+)
 
 func (m *Machine) rules(mr *mr) repoconfig.Rules {
 	return m.config.Rules(mr.ID.Repo, mr.Live.TargetBranch)

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -25,6 +26,7 @@ type Event struct {
 	Sighting
 	ID      forge.EventID
 	Kind    forge.EventKind
+	Head    protocol.Commit // as the webhook gave it
 	Trigger Trigger
 
 	// The rest is for a comment.
@@ -32,6 +34,9 @@ type Event struct {
 	Refusal Reason // set if the command must not run
 	Error   string
 	Mistake *command.Mistake
+	// Decisions and Owns are for a command that needs no discovery. With no decisions, it is allowed.
+	Decisions []ProjectDecision
+	Owns      []string
 }
 
 // Handled reports whether the event has been acted on.
@@ -53,6 +58,9 @@ func (m *Machine) Handle(event Event) {
 	if event.Kind == forge.EventCommented {
 		m.command(mr, event)
 	} else {
+		if event.Kind != forge.EventEnded && event.Head == mr.Live.Head {
+			mr.Pusher = event.Trigger.User
+		}
 		m.autoplan(mr, event)
 	}
 }
@@ -84,7 +92,7 @@ func (m *Machine) observe(seen Sighting) *mr {
 		m.end(record)
 	case record.isOpen() && (before.Head != seen.Live.Head || before.TargetBranch != seen.Live.TargetBranch):
 		m.stopAll(record, ReasonPushed)
-		record.PlanFault, record.ApplyFault = nil, nil
+		record.PlanFault, record.ApplyFault, record.Pusher = nil, nil, forge.User{}
 		if m.barred(record) == ReasonBranch {
 			m.stopAll(record, ReasonBranch)
 			for _, plan := range record.sortedPlans() {
@@ -142,6 +150,9 @@ func (m *Machine) rediscoverBehind(merged *mr) {
 	}
 }
 
+// answerable is on whose behalf the live head is planned when nobody types a command.
+func (m *mr) answerable() forge.User { return cmp.Or(m.Pusher, m.Live.Author) }
+
 func (m *Machine) autoplan(mr *mr, event Event) {
 	off := m.config.DisableAutoplan || mr.Live.Draft && !m.config.AllowDrafts || mr.hasLabel(m.config.NoAutoplanLabel)
 	plan := command.Command{Verb: command.Plan}
@@ -150,6 +161,8 @@ func (m *Machine) autoplan(mr *mr, event Event) {
 	case barred == ReasonFork && event.Kind == forge.EventOpened:
 		m.cut(m.newRun(mr, plan, event.Trigger), ReasonFork)
 	case barred == "" && (!mr.Covered || event.Kind == forge.EventReopened):
+		// A late webhook of an older push must not lend its author's rights to the live head.
+		event.Trigger.User = mr.answerable()
 		m.askForPlans(m.newRun(mr, plan, event.Trigger))
 	}
 }

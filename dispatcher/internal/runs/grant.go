@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/terraweft/weft/dispatcher/internal/command"
@@ -20,22 +21,26 @@ func (m *Machine) grant(j *job) Grant {
 		Job: j.ID, Kind: j.Kind, Run: j.Run, MR: j.MR, Source: run.Source, Project: j.Project,
 		ExtraArgs: run.Command.ExtraArgs, Operands: run.Command.Operands,
 		Request: protocol.Request{
-			Command: string(run.Command.Verb), User: run.Trigger.User.Name, Author: live.Author.Name,
-			URL: live.URL, SourceBranch: live.SourceBranch, SourceRepo: live.SourceRepo,
+			Command: string(run.Command.Verb), User: cmp.Or(j.Asker, run.Trigger.User.Name), Approved: run.Approved, Mergeable: run.Mergeable,
+			Author: live.Author.Name,
+			URL:    live.URL, SourceBranch: live.SourceBranch, SourceRepo: live.SourceRepo,
 		},
 	}
 	if j.Setup != nil {
 		spec.Tool, spec.Steps = j.Setup.Tool, j.Setup.Steps
+		if spec.Access = j.Setup.Access; j.Setup.PolicySteps != nil {
+			spec.WantPlanJSON, spec.PolicySteps = true, *j.Setup.PolicySteps
+		}
 	}
 	reads, files := map[protocol.Artifact]protocol.AttemptID{}, run.Files
 	switch plan := j.plan(); {
 	case j.Kind == protocol.JobDiscover:
-		spec.Hooks, spec.Search = m.rules(run.mr).PreHooks(spec.Request.Command), m.search(run)
+		spec.Hooks, spec.Search = m.config.Secrets(j.MR.Repo, m.rules(run.mr).PreHooks(spec.Request.Command), PreHooks), m.search(run)
 		if run.Command.Verb != command.Plan {
 			files = run.mr.hookFiles()
 		}
 	case j.Kind == protocol.JobHooks:
-		spec.Hooks, spec.Request.Failed = m.postHooks(run), run.failed()
+		spec.Hooks, spec.Request.Failed = m.config.Secrets(j.MR.Repo, m.postHooks(run), PostHooks), run.failed()
 	case plan == nil:
 	case j.Kind == protocol.JobPlan:
 		spec.ExtraArgs, spec.Destroy, spec.WantFingerprint = plan.ExtraArgs, plan.Destroy, run.mr.ordered
@@ -52,7 +57,12 @@ func (m *Machine) grant(j *job) Grant {
 
 // findsProjects is false for a run whose discover job is there only for the hooks.
 func (r *run) findsProjects() bool {
-	return r.Command.Verb != command.Unlock && r.Command.Verb != command.Cancel
+	return FindsProjects(r.Command.Verb)
+}
+
+// FindsProjects is false for the commands that act on what is on record, and so are decided without a discovery.
+func FindsProjects(verb command.Verb) bool {
+	return verb != command.Unlock && verb != command.Cancel && verb != command.ApprovePolicies
 }
 
 func (m *Machine) search(run *run) *protocol.Search {

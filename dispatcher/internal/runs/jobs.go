@@ -9,7 +9,7 @@ import (
 
 // legalMoves is every change of state that a job can make.
 var legalMoves = map[JobState][]JobState{
-	JobHeld:    {JobQueued, JobSkipped, JobFailed},
+	JobHeld:    {JobQueued, JobSkipped, JobFailed, JobSucceeded},
 	JobQueued:  {JobHeld, JobClaimed, JobSkipped},
 	JobClaimed: {JobHeld, JobQueued, JobStarted, JobSucceeded, JobFailed, JobSkipped},
 	JobStarted: {JobSucceeded, JobFailed, JobUnknown},
@@ -68,6 +68,12 @@ func (m *Machine) move(j *job, to JobState) {
 	m.count(j, +1)
 	if to.Over() {
 		j.EndedAt, j.Setup = m.world.Now(), nil
+	}
+	switch {
+	case to == JobStarted:
+		m.audit(j.auditEntry(protocol.AuditStart, string(to)))
+	case j.Started:
+		m.audit(j.auditEntry(protocol.AuditOutcome, string(to)))
 	}
 	m.save(&j.Job)
 	m.touch(j.run.mr, Progress)

@@ -200,7 +200,11 @@ func (m *Machine) resumeApply(plan *Plan) {
 	case job == nil:
 	case cmp.Or(plan.approval(), "none") != job.Approved:
 		m.skip(job, ReasonChanged)
+	case !plan.PassesPolicies():
+		m.skip(job, ReasonPolicy)
 	default:
+		job.Bundle = plan.bundle()
+		m.save(&job.Job)
 		m.handOver(plan, job)
 	}
 }

@@ -49,8 +49,16 @@ func (m *Machine) plan(run *run, c Candidate, extraArgs []string) {
 	if plan == nil {
 		plan = m.newPlan(run.mr, c)
 	}
+	if !m.permit(job, c.Decision) {
+		// A plan that stands, or that someone else has asked for, is not this person's to discard.
+		if plan.State == PlanMissing || run.Trigger.Kind != TriggerComment && !m.applyBlocks(plan) && !plan.State.hasResult() {
+			plan.Decision = c.Decision
+			m.drop(plan, ReasonDenied)
+		}
+		return
+	}
 	if m.planLater(plan) {
-		plan.ExtraArgs = extraArgs
+		plan.ExtraArgs, plan.Asker = extraArgs, c.Asker
 		m.skip(job, applyObstacle(plan))
 		return
 	}
@@ -59,9 +67,12 @@ func (m *Machine) plan(run *run, c Candidate, extraArgs []string) {
 	fresh := Plan{
 		MR: plan.MR, Project: plan.Project, State: plan.State, ExtraArgs: extraArgs, Destroy: c.Deleted, Locking: c.Locking,
 		Job: job.ID, Head: run.Source.Head, Target: run.Source.Target, Inputs: c.Inputs, Generated: c.Generated,
+		Asker: c.Asker, Decision: c.Decision, Checked: c.Checked, Approvals: plan.Approvals,
 	}
 	if m.waitingApply(plan) != nil {
 		fresh.ApplyJob = plan.ApplyJob
+	} else {
+		fresh.Approvals = slices.DeleteFunc(slices.Clone(plan.Approvals), func(a Approval) bool { return !a.Sticky })
 	}
 	*plan = fresh
 	plan.describe(c)
@@ -82,7 +93,7 @@ func (m *Machine) plan(run *run, c Candidate, extraArgs []string) {
 // planned stores the result of a plan's job.
 func (m *Machine) planned(plan *Plan, job *job) {
 	plan.Result = job.Result
-	job.Result.Excerpt, job.Result.Markdown = "", ""
+	job.Result.Excerpt, job.Result.Markdown, job.Result.PolicyOutput = "", "", ""
 	switch {
 	case job.State != JobSucceeded:
 		m.setPlan(plan, PlanFailed, job.Reason)

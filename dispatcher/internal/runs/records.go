@@ -19,6 +19,8 @@ type MR struct {
 	Ticket  time.Time       `json:"ticket,omitzero"`
 	Handled []forge.EventID `json:"handled,omitempty"` // the latest, to tell a repeat
 	LastRun int             `json:"last_run"`          // the Seq of its latest run
+	// Pusher is who last pushed, opened or retargeted it.
+	Pusher forge.User `json:"pusher,omitzero"`
 	// Covered means that a plan of everything has been asked for at the live head and target branch.
 	Covered bool `json:"covered,omitempty"`
 	// Searched is the latest look at which projects it affects. It is nil until a plan is asked for.
@@ -97,7 +99,13 @@ type Run struct {
 	Merge   Merge            `json:"merge,omitzero"`
 	// Announce means that outgoing webhooks have yet to hear of its applies.
 	Announce bool `json:"announce,omitempty"`
-	// Acted means that an unlock or a cancel has taken effect, whatever becomes of its hooks.
+	// Decided means that a command without discovery reaches only the projects of its allowed JobDecisions.
+	Decided bool     `json:"decided,omitempty"`
+	Owns    []string `json:"owns,omitempty"` // the policy sets whose failures its author may approve
+	// Approved and Mergeable are for scripts, and are looked up only if there are any.
+	Approved  bool `json:"approved,omitempty"`
+	Mergeable bool `json:"mergeable,omitempty"`
+	// Acted means that an unlock, a cancel or an approval has taken effect, whatever becomes of its hooks.
 	Acted bool `json:"acted,omitempty"`
 	Cut   bool `json:"cut,omitempty"` // it was stopped before its end
 	// Spared are projects that were cancelled or unlocked before the run had found them.
@@ -146,12 +154,18 @@ const (
 	TriggerTurn     TriggerKind = "turn" // a lock came free
 )
 
-// Tally is what an unlock or a cancel did.
+// Tally is what an unlock, a cancel or an approval did.
 type Tally struct {
 	Freed    int `json:"freed,omitempty"`    // locks, and places in line
 	InDoubt  int `json:"in_doubt,omitempty"` // of those, locks of applies whose outcome is unknown
 	Stopped  int `json:"stopped,omitempty"`  // jobs
 	Applying int `json:"applying,omitempty"` // applies that go on, and keep their locks
+
+	// These count one policy set's failures in one plan.
+	Approved int `json:"approved,omitempty"`
+	Cleared  int `json:"cleared,omitempty"`
+	NotOwned int `json:"not_owned,omitempty"` // the commenter may not approve them
+	NotShown int `json:"not_shown,omitempty"` // they were published after the comment was written
 }
 
 // RunState is how far a run has come.
@@ -177,8 +191,11 @@ type Job struct {
 	State   JobState         `json:"state"`
 	Reason  Reason           `json:"reason,omitempty"` // with JobSkipped, and with JobFailed if no worker said why
 
-	Holder int  `json:"holder,omitempty"` // with ReasonLocked: the merge request that has the lock
-	Silent bool `json:"silent,omitempty"` // silence_pr_comments: its output stays out of comments
+	Holder   int             `json:"holder,omitempty"`   // with ReasonLocked: the merge request that has the lock
+	Silent   bool            `json:"silent,omitempty"`   // silence_pr_comments: its output stays out of comments
+	Decision *Decision       `json:"decision,omitempty"` // nil if nothing limits who may run it
+	Asker    string          `json:"asker,omitempty"`    // on whose behalf it runs, if not the run's user
+	Bundle   protocol.Digest `json:"bundle,omitempty"`   // that an apply is for
 	// Setup is dropped when the job is over.
 	Setup *Setup `json:"setup,omitempty"`
 	// Approved is set for an apply: the digest of the changes and inputs that its
@@ -197,10 +214,16 @@ type Job struct {
 	EndedAt   time.Time `json:"ended_at,omitzero"`
 }
 
+// JobDecision is the kind of a job that only records a Decision, for a command that needs no worker.
+const JobDecision protocol.JobKind = "decision"
+
 // Setup is what the configs say of a job.
 type Setup struct {
-	Tool  protocol.Tool   `json:"tool,omitzero"`
-	Steps []protocol.Step `json:"steps,omitempty"`
+	Tool   protocol.Tool   `json:"tool,omitzero"`
+	Steps  []protocol.Step `json:"steps,omitempty"`
+	Access protocol.Access `json:"access,omitzero"`
+	// PolicySteps are nil unless the plan is to be checked.
+	PolicySteps *[]protocol.Step `json:"policy_steps,omitempty"`
 }
 
 // JobState is how far a job has come.
@@ -245,6 +268,13 @@ type Plan struct {
 	Group int                `json:"group,omitempty"`
 	// Outdated means that one of those was applied since the plan was begun, so that it will be made again.
 	Outdated bool `json:"outdated,omitempty"`
+
+	Asker    forge.User `json:"asker,omitzero"`
+	Decision *Decision  `json:"decision,omitempty"` // on the plan; with ReasonDenied, a denial
+	// Checked means that policies apply. A ready plan then has their results.
+	Checked   bool           `json:"checked,omitempty"`
+	Policies  []PolicyResult `json:"policies,omitempty"`
+	Approvals []Approval     `json:"approvals,omitempty"`
 
 	// Job makes the plan, from these commits and inputs.
 	Job       protocol.JobID  `json:"job,omitempty"`
@@ -331,6 +361,8 @@ const (
 	ReasonInDoubt    Reason = "in_doubt"    // an earlier apply's outcome is unknown, so it needs an unlock
 	ReasonWorkerLost Reason = "worker_lost" // every worker that took the job fell silent
 
+	ReasonDenied         Reason = "denied"          // by the access policy or a requirement; the Decision says why
+	ReasonPolicy         Reason = "policy"          // the plan fails a policy, and its owners have not approved
 	ReasonManual         Reason = "manual"          // autoplan is off for the project; this fails no status
 	ReasonDeleted        Reason = "deleted"         // the merge request deletes the project; this fails no status
 	ReasonOverCap        Reason = "over_cap"        // too many projects for autoplan; the status waits for a typed plan

@@ -12,7 +12,8 @@ import (
 	"github.com/terraweft/weft/protocol"
 )
 
-// Entry is a record as a KV bucket holds it.
+// Entry is a record as a KV bucket holds it, or else, if Bucket is
+// protocol.AuditStream, a message to store once under the subject Key.
 type Entry struct {
 	Bucket string
 	Key    string
@@ -48,6 +49,7 @@ const (
 // pending collects the next Changes. A record is encoded once, however often it changed.
 type pending struct {
 	records   map[string]func() ([]byte, error) // by key; nil deletes
+	audit     []protocol.AuditEntry
 	queue     []*job
 	revoked   map[protocol.Pool][]protocol.AttemptID
 	outdated  map[protocol.MR]Urgency
@@ -116,6 +118,13 @@ func (m *Machine) Flush() (Changes, error) {
 			}
 		}
 		changes.Entries = append(changes.Entries, entry)
+	}
+	for _, entry := range m.pending.audit {
+		value, err := protocol.Encode(entry)
+		if err != nil {
+			return Changes{}, err
+		}
+		changes.Entries = append(changes.Entries, Entry{Bucket: protocol.AuditStream, Key: entry.Subject(), Value: value})
 	}
 	for _, job := range m.pending.queue {
 		if job.State == JobQueued {

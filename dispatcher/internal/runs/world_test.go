@@ -31,6 +31,7 @@ type world struct {
 	machine *runs.Machine
 	stored  map[[2]string]runs.Entry
 	queue   []runs.Queued
+	audit   []runs.Entry
 	now     time.Time
 	ids     int
 
@@ -41,6 +42,10 @@ type world struct {
 	fingerprints map[protocol.Digest]protocol.Digest // by bundle
 	tweaks       map[string]func(*runs.Candidate)    // what the configs say of a folder
 	findings     runs.Findings                       // what they say of the repository
+}
+
+func noSecrets(_ protocol.Repo, hooks []protocol.Hook, _ runs.HookPhase) []protocol.Hook {
+	return hooks
 }
 
 func rules(t testing.TB, reposYAML string) func(protocol.Repo, string) repoconfig.Rules {
@@ -73,7 +78,7 @@ func (w *world) after(dir string, parents ...string) {
 
 func newWorld(t testing.TB) *world {
 	w := &world{
-		t: t, config: runs.Config{Strategy: protocol.StrategyMerge, Rules: rules(t, "")}, stored: map[[2]string]runs.Entry{},
+		t: t, config: runs.Config{Strategy: protocol.StrategyMerge, Rules: rules(t, ""), Secrets: noSecrets}, stored: map[[2]string]runs.Entry{},
 		now:  time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
 		live: map[int]forge.MergeRequest{}, changes: map[protocol.Commit][]string{}, inputs: map[string]int{},
 		tweaks: map[string]func(*runs.Candidate){}, outputs: map[string]int{}, fingerprints: map[protocol.Digest]protocol.Digest{},
@@ -108,7 +113,9 @@ func (w *world) flush() runs.Changes {
 		w.t.Fatal(err)
 	}
 	for _, entry := range changes.Entries {
-		if w.stored[[2]string{entry.Bucket, entry.Key}] = entry; entry.Value == nil {
+		if entry.Bucket == protocol.AuditStream {
+			w.audit = append(w.audit, entry)
+		} else if w.stored[[2]string{entry.Bucket, entry.Key}] = entry; entry.Value == nil {
 			delete(w.stored, [2]string{entry.Bucket, entry.Key})
 		}
 	}
@@ -123,7 +130,7 @@ func (w *world) sighting(mr int) runs.Sighting {
 }
 
 func (w *world) event(mr int, kind forge.EventKind) runs.Event {
-	return runs.Event{Sighting: w.sighting(mr), ID: forge.EventID(w.id()), Kind: kind, Trigger: runs.Trigger{Kind: runs.TriggerAutoplan}}
+	return runs.Event{Sighting: w.sighting(mr), ID: forge.EventID(w.id()), Kind: kind, Head: w.live[mr].Head, Trigger: runs.Trigger{Kind: runs.TriggerAutoplan}}
 }
 
 func (w *world) send(event runs.Event) {

@@ -8,6 +8,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,7 +42,14 @@ type Store struct {
 
 type location struct{ bucket, key string }
 
-func (l location) subject() string { return "$KV." + l.bucket + "." + l.key }
+func (l location) isAudit() bool { return l.bucket == protocol.AuditStream }
+
+func (l location) subject() string {
+	if l.isAudit() {
+		return l.key
+	}
+	return "$KV." + l.bucket + "." + l.key
+}
 
 func streamOf(bucket string) string { return "KV_" + bucket }
 
@@ -67,7 +75,7 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Store, []runs.Entry, er
 	}
 	var entries []runs.Entry
 	for at, value := range values {
-		if at.bucket != protocol.LeaderBucket && value != nil {
+		if at.bucket != protocol.LeaderBucket && !at.isAudit() && value != nil {
 			entries = append(entries, runs.Entry{Bucket: at.bucket, Key: at.key, Value: value})
 		}
 	}
@@ -153,14 +161,24 @@ func (s *Store) writeBatch(ctx context.Context, entries []runs.Entry) error {
 		at := location{entry.Bucket, entry.Key}
 		select {
 		case ack := <-acks[i].Ok():
-			s.stored(at, ack.Sequence, entry.Value == nil, time.Now())
+			if !at.isAudit() {
+				s.stored(at, ack.Sequence, entry.Value == nil, time.Now())
+			}
 		case err := <-acks[i].Err():
-			return fmt.Errorf("write %s: %w", at.subject(), err)
+			// An audit entry has a subject of its own, so one that is there already is this one.
+			if !at.isAudit() || !isConflict(err) {
+				return fmt.Errorf("write %s: %w", at.subject(), err)
+			}
 		case <-ctx.Done():
 			return fmt.Errorf("write %s: %w", at.subject(), ctx.Err())
 		}
 	}
 	return nil
+}
+
+func isConflict(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant)
 }
 
 func (s *Store) stored(at location, revision uint64, deleted bool, when time.Time) {

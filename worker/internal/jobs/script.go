@@ -23,7 +23,7 @@ func (r *Runner) environment(job Job) map[string]string {
 	env := maps.Clone(job.env)
 	spec, request := job.Spec, job.Spec.Request
 	baseOwner, baseName := path.Split(spec.MR.Repo.Path)
-	headOwner, headName := path.Split(cmp.Or(request.SourceRepo, spec.MR.Repo.Path))
+	headOwner, headName := path.Split(request.SourceRepo)
 	maps.Copy(env, map[string]string{
 		"BASE_BRANCH_NAME": spec.Source.TargetBranch,
 		"BASE_REPO_NAME":   baseName,
