@@ -65,6 +65,8 @@ func Parse(text []byte, format Format) *Facts {
 		root, fault = r.parseJSON(text, format.Language != Values)
 	case format.Language == Template:
 		root, fault = r.parseTemplate(text, 1)
+	case format.Language == Terraform:
+		root, fault = r.parseConfig(thin(text))
 	default:
 		root, fault = r.parseConfig(text)
 	}

@@ -8,13 +8,41 @@ import (
 const maxPlainDepth = 32
 
 // Plain reports, far faster than Parse could, that a file has no Fault. It knows only the forms that
-// declarations of variables and outputs mostly keep to, so false says nothing.
+// variables, outputs and simple resources keep to, so false says nothing.
 func Plain(text []byte, format Format) bool {
 	if format.JSON || format.Language == Template || len(text) > MaxBytes || !utf8.Valid(text) {
 		return false
 	}
 	p := plain{text}
 	return p.body(0) && len(p.rest) == 0
+}
+
+// thin empties the resource blocks that say nothing of other files, since they are most of what
+// the parser would read. Lines keep their numbers. It stops at the first block that is not plain.
+func thin(text []byte) []byte {
+	if !utf8.Valid(text) {
+		return text
+	}
+	var out []byte
+	p, copied := plain{text}, 0
+	for p.skipLines() {
+		start := len(text) - len(p.rest)
+		kind := p.name()
+		if kind == nil || !p.block(1) {
+			break
+		}
+		end := len(text) - len(p.rest)
+		if !p.lineEnd() {
+			break
+		}
+		if block := text[start:end]; string(kind) == "resource" && Inert(block, Format{}) {
+			if out = append(out, text[copied:start]...); copied == 0 {
+				out = append(out, `resource "a" "b" {}`...) // that there is one is a fact too
+			}
+			out, copied = append(out, bytes.Repeat([]byte("\n"), bytes.Count(block, []byte("\n")))...), end
+		}
+	}
+	return append(out, text[copied:]...)
 }
 
 // plain's methods report whether they could read what they are named for.
@@ -64,15 +92,35 @@ func (p *plain) name() []byte {
 
 // text reads a string without escapes or interpolation.
 func (p *plain) text() bool {
-	if p.take(""); len(p.rest) == 0 || p.rest[0] != '"' {
+	rest := p.rest
+	if p.take(`"`) && p.literal() && p.take(`"`) {
+		return true
+	}
+	p.rest = rest
+	return false
+}
+
+// literal stops before the end of a string, or an interpolation.
+func (p *plain) literal() bool {
+	end := bytes.IndexAny(p.rest, "\"\\$%\r\n")
+	if end < 0 {
 		return false
 	}
-	end := 1 + bytes.IndexAny(p.rest[1:], "\"\\$%\r\n")
-	if end == 0 || p.rest[end] != '"' {
-		return false
-	}
-	p.rest = p.rest[end+1:]
+	p.rest = p.rest[end:]
 	return true
+}
+
+// template reads the rest of a string that may interpolate values.
+func (p *plain) template(depth int) bool {
+	for p.literal() {
+		if !p.take("${") {
+			return p.take(`"`)
+		}
+		if !p.value(depth) || !p.take("}") {
+			break
+		}
+	}
+	return false
 }
 
 // body stops before anything that is no attribute or block.
@@ -117,8 +165,8 @@ func (p *plain) value(depth int) bool {
 	switch {
 	case depth > maxPlainDepth:
 		return false
-	case p.text():
-		return true
+	case p.take(`"`):
+		return p.template(depth + 1)
 	case p.take("["):
 		return p.values("]", depth+1)
 	case p.take("{"):

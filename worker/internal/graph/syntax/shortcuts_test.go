@@ -1,6 +1,7 @@
 package syntax_test
 
 import (
+	"bytes"
 	"testing"
 
 	"github.com/terraweft/weft/worker/internal/graph/syntax"
@@ -31,6 +32,7 @@ func TestCommonDeclarationsNeedNoParser(t *testing.T) {
 
 func FuzzShortcutsAgreeWithTheParser(f *testing.F) {
 	for _, seed := range []string{
+		"resource \"a\" \"b\" {\n n = \"${v.a}-${f(\"q\")}\"\n}\nresource \"a\" \"c\" {\n n = file(\"f\")\n}\n", "a = \"$${a}\"", "a = \"${a\n}\"",
 		declarations, "a = 1\na = 2\n", "a { b = 1 } c {}", "a = [for]", "a = {for = 1}", "a {\nb = 1 }", "a = 1.\n", "a = \"${\"", "a == 1",
 		"locals {\r\n a = file(\"x\")\r\n}", `output "a" { value = "${local.a}/b" }`, `terraform { required_version = "1" }`,
 	} {
@@ -38,6 +40,11 @@ func FuzzShortcutsAgreeWithTheParser(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		facts := syntax.Parse(text, syntax.Format{})
+		// A first line that is not plain has the parser read all of the file.
+		whole := syntax.Parse(append([]byte("x = -1\n"), bytes.TrimPrefix(text, []byte("\ufeff"))...), syntax.Format{})
+		if !bytes.Contains(text, []byte("x")) && ((whole.Fault == nil) != (facts.Fault == nil) || whole.Fault == nil && len(whole.Reads) != len(facts.Reads)) {
+			t.Errorf("thinned to %+v, but whole it is %+v", facts, whole)
+		}
 		if syntax.Plain(text, syntax.Format{}) && facts.Fault != nil {
 			t.Errorf("plain, but %v", facts.Fault)
 		}
