@@ -12,9 +12,9 @@ import (
 )
 
 // listOf reads items with commas between, and reports each wrong one.
-func listOf(parse func(string) (string, error)) func(string) ([]string, error) {
-	return func(text string) ([]string, error) {
-		var items []string
+func listOf[T any](parse func(string) (T, error)) func(string) ([]T, error) {
+	return func(text string) ([]T, error) {
+		var items []T
 		var mistakes []error
 		for _, written := range splitList(text) {
 			item, err := parse(written)
@@ -45,6 +45,14 @@ func splitList(text string) []string {
 	return slices.DeleteFunc(items, func(item string) bool { return item == "" })
 }
 
+// ParseFolderGlobs reads a list as --include-dirs takes it.
+func ParseFolderGlobs(text string) ([]string, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, nil
+	}
+	return listOf(folderGlob)(text)
+}
+
 // folderGlob refuses what could never match, since an exclusion would then fail in silence.
 func folderGlob(text string) (string, error) {
 	var fault string
@@ -70,18 +78,19 @@ func filePattern(text string) (string, error) {
 	return text, nil
 }
 
-// commandNames takes each of Atlantis's names, whether or not Weft has that command.
+// commands has each of Atlantis's names, whether or not a comment can give that command.
+var commands = []string{"version", "plan", "apply", "unlock", "approve_policies", "cancel", "import", "state", "policy_check"}
+
 func commandNames(text string) ([]string, error) {
 	const all = "all"
-	known := []string{"version", "plan", "apply", "unlock", "approve_policies", "cancel", "import", "state", "policy_check"}
 	names, err := listOf(func(name string) (string, error) {
-		if name != all && !slices.Contains(known, name) {
-			return "", fmt.Errorf("%.30q is not a command; choose from %s, or write all", name, strings.Join(known, ", "))
+		if name != all && !slices.Contains(commands, name) {
+			return "", fmt.Errorf("%.30q is not a command; choose from %s, or write all", name, strings.Join(commands, ", "))
 		}
 		return name, nil
 	})(strings.ToLower(text))
 	if slices.Contains(names, all) {
-		return known, err
+		return slices.Clone(commands), err
 	}
 	return names, err
 }
