@@ -67,7 +67,7 @@ func forApply(plan *Plan) standing {
 	switch {
 	case plan.Outdated || plan.State == PlanApplying || plan.State == PlanDue || plan.State == PlanPlanning:
 		return standing{busy: true}
-	case plan.State == PlanApplied || plan.State == PlanEmpty || plan.Neutral():
+	case plan.State == PlanApplied || plan.State == PlanEmpty && !plan.Partial() || plan.Neutral():
 		return standing{}
 	case plan.State == PlanFailed || plan.State == PlanApplyFailed || plan.State == PlanUnknown || plan.Reason == ReasonParentFailed:
 		return standing{failed: true}
@@ -124,9 +124,9 @@ func (m *Machine) outdateDependents(parent *Plan) {
 	if !mr.ordered || !mr.isOpen() {
 		return
 	}
+	behind := newOrder(mr, func(p *Plan) standing { return standing{busy: p == parent} })
 	for _, plan := range mr.sortedPlans() {
-		dependent := plan.Group > parent.Group || slices.Contains(plan.After, parent.Project)
-		if !dependent || !plan.canBeOutdated() || m.planLater(plan) {
+		if !behind.before(plan).busy || !plan.canBeOutdated() || m.planLater(plan) {
 			continue
 		}
 		m.setOutdated(plan, true)

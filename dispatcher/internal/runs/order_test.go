@@ -30,7 +30,7 @@ func TestDependentWithOtherChangesWaitsForANewApply(t *testing.T) {
 	w := chain(t)
 	w.outputs["db"]++
 	w.say(1, command.Apply)
-	is(t, w.drain(), "apply dns, apply net, plan db")
+	is(t, w.drain(), "apply dns, apply net, plan db, plan app")
 	is(t, w.lastReply(1), "app skipped parent_pending, db skipped changed, dns succeeded, net succeeded")
 	w.say(1, command.Apply)
 	is(t, w.drain(), "apply db, plan app, apply app")
@@ -68,7 +68,7 @@ func TestEmptyDependentIsPlannedAgainAndHoldsBackItsOwn(t *testing.T) {
 	w.ready(1, "app", "empty", "net")
 	w.outputs["empty"]++
 	w.say(1, command.Apply)
-	is(t, w.drain(), "apply net, plan empty")
+	is(t, w.drain(), "apply net, plan empty, plan app")
 	is(t, w.plans(1), "app ready, empty ready, net applied")
 }
 

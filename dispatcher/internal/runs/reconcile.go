@@ -1,6 +1,9 @@
 package runs
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/terraweft/weft/dispatcher/internal/command"
 	"github.com/terraweft/weft/protocol"
 )
@@ -71,7 +74,9 @@ func (m *Machine) review(plan *Plan, c Candidate, source protocol.Source) {
 	}
 	// Hooks may write the time or a token, so their files count only if the commits differ too.
 	sameCommits := plan.Head == source.Head && plan.Target == source.Target
-	fresh := plan.Inputs == c.Inputs && (plan.Generated == c.Generated || sameCommits)
+	// A var file that a comment named is in no digest.
+	namesFile := slices.ContainsFunc(plan.ExtraArgs, func(arg string) bool { return strings.HasPrefix(arg, "-var-file") })
+	fresh := plan.Inputs == c.Inputs && (plan.Generated == c.Generated && !namesFile || sameCommits)
 	switch {
 	case fresh && plan.Deleted == plan.Destroy, m.planLater(plan):
 	case plan.Deleted && !plan.Destroy:
