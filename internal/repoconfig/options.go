@@ -18,6 +18,10 @@ type options struct {
 	locking                   LockMode
 	deleteSourceBranch        bool
 	silencePlan, silenceApply bool
+
+	plan, apply, imports        requirements
+	policyCheck, policyCheckSet bool
+	customPolicyCheck           bool
 }
 
 // option is a key that sets some of the options.
@@ -60,34 +64,50 @@ func (r *reader) withOptions(to *[]option, valid keys) keys {
 			}
 		}})
 	}
-	valid["plan_requirements"] = r.requirements
-	valid["apply_requirements"] = r.requirements
-	valid["import_requirements"] = r.requirements
-	valid["policy_check"] = r.guardSwitch
-	valid["custom_policy_check"] = r.guardSwitch
+	valid["plan_requirements"] = r.requirements(to, func(o *options) *requirements { return &o.plan })
+	valid["apply_requirements"] = r.requirements(to, func(o *options) *requirements { return &o.apply })
+	valid["import_requirements"] = r.requirements(to, func(o *options) *requirements { return &o.imports })
+	valid["policy_check"] = func(f field) {
+		on := r.boolean(f)
+		*to = append(*to, option{f.key, f.at, func(o *options) { o.policyCheck, o.policyCheckSet = on, true }})
+	}
+	valid["custom_policy_check"] = func(f field) {
+		on := r.boolean(f)
+		*to = append(*to, option{f.key, f.at, func(o *options) { o.customPolicyCheck = on }})
+	}
 	return r.withSharedOptions(to, valid)
 }
 
-func (r *reader) requirements(f field) {
-	if len(listOf(r, f, func(f field) string { return oneOf(r, f, "approved", "mergeable", "undiverged") })) > 0 {
-		r.refuseGuard(f)
+// requirements is a comparable set of them.
+type requirements struct{ approved, mergeable, undiverged bool }
+
+func (r requirements) list() (list []Requirement) {
+	if r.approved {
+		list = append(list, Approved)
 	}
+	if r.mergeable {
+		list = append(list, Mergeable)
+	}
+	if r.undiverged {
+		list = append(list, Undiverged)
+	}
+	return list
 }
 
-func (r *reader) guardSwitch(f field) {
-	if r.boolean(f) {
-		r.refuseGuard(f)
+func (r *reader) requirements(to *[]option, of func(*options) *requirements) func(field) {
+	return func(f field) {
+		names := listOf(r, f, func(f field) Requirement { return oneOf(r, f, Approved, Mergeable, Undiverged, "policies_passed") })
+		// In Atlantis an entry's [] leaves an earlier list in force, so a file may rest on that.
+		if len(names) == 0 && !r.untrusted {
+			if r.required[f.key] {
+				r.announce(f.at, "%s: [] does not clear an earlier entry's list; to clear it, write [policies_passed]", f.key)
+			}
+			return
+		}
+		set := requirements{slices.Contains(names, Approved), slices.Contains(names, Mergeable), slices.Contains(names, Undiverged)}
+		r.required[f.key] = r.required[f.key] || set != requirements{}
+		*to = append(*to, option{f.key, f.at, func(o *options) { *of(o) = set }})
 	}
-}
-
-func (r *reader) guardBlock(f field) {
-	if !isBlank(f.node) {
-		r.refuseGuard(f)
-	}
-}
-
-func (r *reader) refuseGuard(f field) {
-	r.refuse(f.at, "%s is not supported by this version of Weft, which will not run as if it were enforced; remove it only if you can do without that guard", f.key)
 }
 
 // isBlank reports whether a value holds nothing but nulls, empty lists and empty text.

@@ -13,14 +13,16 @@ import (
 // reader turns nodes into values. It notes a mistake and goes on, so that one reading finds them all.
 type reader struct {
 	*findings
-	legacy bool // the file is of version 2
+	untrusted bool            // the file is a repository's
+	legacy    bool            // the file is of version 2
+	required  map[string]bool // the keys that have had a requirement so far
 
 	regexps    map[string]*regexp.Regexp
 	regexpSize int
 }
 
 func newReader(file string) *reader {
-	return &reader{findings: newFindings(file), regexps: map[string]*regexp.Regexp{}}
+	return &reader{findings: newFindings(file), required: map[string]bool{}, regexps: map[string]*regexp.Regexp{}}
 }
 
 // field is a value with its key, or an item with its list's key.

@@ -74,6 +74,7 @@ func ParseRepo(name string, data []byte) (*Repo, error) {
 }
 
 func (r *reader) repo(data []byte) *Repo {
+	r.untrusted = true
 	repo := &Repo{file: r.file}
 	top, ok := r.document(data)
 	if !ok {
@@ -89,8 +90,8 @@ func (r *reader) repo(data []byte) *Repo {
 		"parallel_plan":           func(f field) { repo.ParallelPlan = new(r.boolean(f)) },
 		"parallel_apply":          func(f field) { repo.ParallelApply = new(r.boolean(f)) },
 		"allowed_regexp_prefixes": func(f field) { repo.RegexpPrefixes = listOf(r, f, r.text) },
-		"policies":                r.guardBlock,
 
+		"policies":                      r.unused("policies come from the server's config alone"),
 		"emoji_reaction":                r.unused("the server's --emoji-reaction chooses the emoji"),
 		"abort_on_execution_order_fail": r.unused("a failure always skips the projects that come after it"),
 	}))

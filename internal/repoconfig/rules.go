@@ -150,29 +150,44 @@ func (r Rules) Project(repo *Repo, entry int) Settings {
 			override.set(&chosen)
 		}
 	}
-	return Settings{
-		Workflow:           r.workflowFor(repo, p.workflow.name),
+	settings := Settings{
+		Workflow:           r.workflowFor(repo, p.workflow.name, chosen.customPolicyCheck),
 		Locking:            chosen.locking,
 		Autoplan:           p.Autoplan,
 		Group:              p.Group,
 		DeleteSourceBranch: chosen.deleteSourceBranch,
 		SilencePlan:        chosen.silencePlan,
 		SilenceApply:       chosen.silenceApply,
+		PlanRequirements:   chosen.plan.list(),
+		ApplyRequirements:  chosen.apply.list(),
+		ImportRequirements: chosen.imports.list(),
+		CustomPolicyCheck:  chosen.customPolicyCheck,
 	}
+	if chosen.policyCheckSet {
+		settings.PolicyCheck = new(chosen.policyCheck)
+	}
+	return settings
 }
 
-func (r Rules) workflowFor(repo *Repo, asked string) Workflow {
-	name := r.workflow
-	if asked != "" && r.allows("workflow") {
-		if own, defined := repo.workflows[asked]; defined && r.customWorkflows {
-			return own
-		}
-		if _, defined := r.workflows[asked]; (defined || asked == defaultWorkflow) && r.offers(asked) {
-			name = asked
-		}
+func (r Rules) workflowFor(repo *Repo, asked string, customPolicyCheck bool) Workflow {
+	assigned, _ := r.serverWorkflow(r.workflow)
+	if asked == "" || !r.allows("workflow") {
+		return assigned
 	}
+	if own, defined := repo.workflows[asked]; defined && r.customWorkflows {
+		own.PolicyCheck = policyStage(assigned.PolicyCheck, own.PolicyCheck, false, customPolicyCheck)
+		return own
+	}
+	if other, defined := r.serverWorkflow(asked); defined && asked != r.workflow && r.offers(asked) {
+		other.PolicyCheck = policyStage(assigned.PolicyCheck, other.PolicyCheck, true, customPolicyCheck)
+		return other
+	}
+	return assigned
+}
+
+func (r Rules) serverWorkflow(name string) (Workflow, bool) {
 	if workflow, defined := r.workflows[name]; defined {
-		return workflow
+		return workflow, true
 	}
-	return builtInWorkflow()
+	return builtInWorkflow(), name == defaultWorkflow
 }

@@ -110,17 +110,17 @@ func TestServerMistakesAreAllReported(t *testing.T) {
   workflow: nope
   allowed_overrides: [workflows]
   repo_config_file: ../x.yaml
-  plan_requirements: [mergeable]
-  custom_policy_check: on
+  plan_requirements: [mergable]
+  custom_policy_check: maybe
   pre_workflow_hooks:
   - {run: a, commands: aply}
   - description: b
 - branch: /main/
-team_authz: {command: ./check.sh}
+team_authz: {args: [a]}
 policies: {policy_sets: []}
 `))
-	wantProblems(t, err, ":2:…regular expression", ":3:…not defined", `:4:…"workflow"?`, ":5:…leaves", ":6:…not supported", ":7:…not supported",
-		`:9:…"apply"?`, `:10:…needs "run"`, `:11:…needs "id"`, ":12:…not supported")
+	wantProblems(t, err, ":2:…regular expression", ":3:…not defined", `:4:…"workflow"?`, ":5:…leaves", `:6:…"mergeable"?`, ":7:…true or false",
+		`:9:…"apply"?`, `:10:…needs "run"`, `:11:…needs "id"`, `:12:…needs "command"`)
 }
 
 func TestAnIDThatCannotMatchIsAnnounced(t *testing.T) {

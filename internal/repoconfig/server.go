@@ -11,7 +11,9 @@ import (
 
 // Server is the content of repos.yaml. Nil stands for a server without one.
 type Server struct {
-	Notices []Notice
+	Notices   []Notice
+	Policies  Policies
+	TeamAuthz *TeamAuthz // nil if there is none
 
 	entries   []entry
 	workflows map[string]Workflow
@@ -64,8 +66,8 @@ func (r *reader) server(data []byte) *Server {
 	r.object(field{"the file", at(top), top}, "the server's file", keys{
 		"repos":           func(f field) { server.entries = listOf(r, f, r.entry) },
 		"workflows":       func(f field) { server.workflows = r.workflows(f) },
-		"policies":        r.guardBlock,
-		"team_authz":      r.guardBlock,
+		"policies":        func(f field) { server.Policies = r.policies(f) },
+		"team_authz":      func(f field) { server.TeamAuthz = r.teamAuthz(f) },
 		"metrics":         r.unused("Weft's telemetry is set up by flags and OTEL_* variables"),
 		"external_stores": r.unused("plans are kept in Weft's own object store"),
 	})
@@ -77,6 +79,7 @@ func (r *reader) server(data []byte) *Server {
 			}
 		}
 	}
+	server.Policies.MayBeCustom = slices.ContainsFunc(server.entries, entry.mayBeCustom)
 	server.Notices = sorted(r.notices)
 	return server
 }
@@ -127,6 +130,14 @@ func (r *reader) repoID(f field) (string, *regexp.Regexp) {
 		r.announce(f.at, "id %s matches no repository: write host/group/name with no scheme, port or .git, or a /regex/", quote(id))
 	}
 	return id, nil
+}
+
+// alone returns the options as they would be with no other entry.
+func (e entry) alone() (o options) {
+	for _, option := range e.options {
+		option.set(&o)
+	}
+	return o
 }
 
 func (e entry) matches(id string) bool {

@@ -33,16 +33,13 @@ func (r *reader) workflows(f field) map[string]Workflow {
 	workflows := map[string]Workflow{}
 	for _, named := range r.pairs(f) {
 		w := builtInWorkflow()
-		found := r.object(named, "a workflow", keys{
+		r.object(named, "a workflow", keys{
 			"plan":         r.stage(&w.Plan),
 			"apply":        r.stage(&w.Apply),
 			"policy_check": r.stage(&w.PolicyCheck),
 			"import":       r.stage(&w.Import),
 			"state_rm":     r.stage(&w.StateRm),
 		})
-		if stage := found["policy_check"]; stage.isSet() && !isBlank(stage.node) {
-			r.announce(stage.at, "the policy_check stage has no effect: this version of Weft checks no policies")
-		}
 		workflows[named.key] = w
 	}
 	return workflows
@@ -58,6 +55,9 @@ func (r *reader) stage(steps *[]protocol.Step) func(field) {
 			*steps = listOf(r, f, func(f field) protocol.Step {
 				step := r.step(f)
 				r.checkPlace(f, step.Kind, protocol.StepKind(stage.key))
+				if strings.Contains(step.Script.Command, "POLICYCHECKFILE") {
+					r.announce(f.at, "$POLICYCHECKFILE is not filled in: policies are evaluated on the dispatcher, after the job")
+				}
 				return step
 			})
 			if encoded, _ := json.Marshal(*steps); len(encoded) > maxStageBytes {
@@ -113,6 +113,9 @@ func (r *reader) step(f field) protocol.Step {
 		r.envStep(body, &step)
 	default:
 		r.object(body, "the "+body.key+" step", keys{"extra_args": func(f field) { step.ExtraArgs = listOf(r, f, r.text) }})
+	}
+	if isCheck(step) {
+		step.ExtraArgs = r.conftestArgs(body, step.ExtraArgs)
 	}
 	return step
 }
