@@ -58,6 +58,13 @@ func (m *mr) merge() {
 	m.w.must(m.Merge())
 }
 
+func (m *mr) is(state fakegitlab.State) {
+	m.w.t.Helper()
+	if got := m.State(); got != state {
+		m.w.t.Fatalf("%s is %s, want %s", m.ref(), got, state)
+	}
+}
+
 // ref is how a comment on another merge request names this one.
 func (m *mr) ref() string { return fmt.Sprintf("!%d", m.Number) }
 
@@ -130,10 +137,29 @@ func (m *mr) shows(parts ...string) (comment string) {
 	return comment
 }
 
+// row waits until a project's row in the plan comment's table has the part, and returns it.
+func (m *mr) row(project, part string) (row string) {
+	m.w.t.Helper()
+	pattern := regexp.MustCompile("(?m)^\\| `" + regexp.QuoteMeta(project) + "` .*")
+	m.w.until(fmt.Sprintf("the row of %s on %s shows %q", project, m.ref(), part), func() bool {
+		row = pattern.FindString(m.planComment())
+		return strings.Contains(row, part)
+	})
+	return row
+}
+
 // reaches waits until the merge request's own pipeline has a status in that state.
 func (m *mr) reaches(status, state string) {
 	m.w.t.Helper()
 	m.w.until(fmt.Sprintf("%s of %s is %s", status, m.ref(), state), func() bool { return m.Status(status).State == state })
+}
+
+// notGreen checks that a status would not let the merge request through.
+func (m *mr) notGreen(status string) {
+	m.w.t.Helper()
+	if got := m.Status(status); got.State == success {
+		m.w.t.Fatalf("%s of %s is green: %s", status, m.ref(), got.Description)
+	}
 }
 
 // planned waits until the newest commit is planned without a failure, and returns the plan comment, which has every part.
@@ -160,6 +186,16 @@ func (m *mr) settle() {
 	m.w.t.Helper()
 	m.askAs("bystander", "weft help")
 	m.w.until("no job is left", func() bool { return m.w.unfinishedJobs() == 0 })
+}
+
+// ignores checks that a comment gets no reply.
+func (m *mr) ignores(text string) {
+	m.w.t.Helper()
+	before := m.replies()
+	m.say(text)
+	if m.settle(); m.replies() != before {
+		m.w.t.Fatalf("Weft answered %q", text)
+	}
 }
 
 // replies counts Weft's notes to the author.

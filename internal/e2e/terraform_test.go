@@ -65,6 +65,13 @@ func (w *world) starts(s step) []start {
 	return starts
 }
 
+func (w *world) forgetStarts() {
+	w.t.Helper()
+	for _, s := range []step{plan, apply} {
+		w.must(os.RemoveAll(filepath.Join(w.out, string(s)+".started")))
+	}
+}
+
 // started waits until a step has started n times, and returns the nth start.
 func (w *world) started(s step, n int) start {
 	w.t.Helper()

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
@@ -112,6 +113,35 @@ func (w *world) finish() {
 	if err := w.Close(); err != nil {
 		w.t.Error(err)
 	}
+}
+
+// run is a subtest that shares the installation with those before it. Terraform's starts are counted afresh.
+func (w *world) run(name string, test func(*world)) {
+	parent := w.t
+	defer func() { w.t = parent }()
+	parent.Run(name, func(t *testing.T) {
+		w.t = t
+		w.forgetStarts()
+		test(w)
+	})
+}
+
+// yamlFile returns the path of a new file with that content.
+func yamlFile(t *testing.T, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// replace takes a worker's host away, and starts a worker on a new one.
+func (w *world) replace(worker *fleet.Process, name string, flags ...string) *fleet.Process {
+	w.t.Helper()
+	w.until("no job is left", func() bool { return w.unfinishedJobs() == 0 })
+	w.must(w.Destroy(worker))
+	return w.start(fleet.Worker, name, flags...)
 }
 
 func (w *world) start(role fleet.Role, name string, flags ...string) *fleet.Process {
