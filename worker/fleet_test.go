@@ -248,7 +248,7 @@ func (f *fleet) urls(j *job, call protocol.Call) *protocol.URLs {
 		ttl = -time.Minute
 	}
 	urls := &protocol.URLs{Put: map[protocol.Artifact]protocol.SignedURL{}, Get: map[protocol.Artifact]protocol.SignedURL{}, ValidFor: time.Hour}
-	for _, a := range []protocol.Artifact{protocol.ArtifactLog, protocol.ArtifactPlanText, protocol.ArtifactBundle, protocol.ArtifactDiscovery, protocol.ArtifactFiles} {
+	for _, a := range []protocol.Artifact{protocol.ArtifactLog, protocol.ArtifactPlanText, protocol.ArtifactBundle, protocol.ArtifactDiscovery, protocol.ArtifactFiles, protocol.ArtifactPlanJSON} {
 		urls.Put[a], _ = f.store.SignPut(ctx, a.Key(j.attempt), ttl)
 	}
 	if j.plan != nil {

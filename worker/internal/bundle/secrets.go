@@ -1,49 +1,15 @@
 package bundle
 
 import (
-	"archive/tar"
 	"archive/zip"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"os"
-	"strings"
-
-	"github.com/klauspost/compress/zstd"
 )
 
 // ErrSecret means that a file holds one of the worker's credentials.
-var ErrSecret = errors.New("it holds a token or key with which this worker fetches modules and providers, " +
+var ErrSecret = errors.New("it holds a token or key with which this worker fetches modules and providers, or one of the job's AWS keys, " +
 	"and those are never stored: keep it out of the configuration, and have scripts write it to $HOME or $TMPDIR")
-
-// Scan returns ErrSecret if a bundle that this process has just packed holds one of the secrets.
-func Scan(file string, secrets []string) error {
-	if len(secrets) == 0 {
-		return nil
-	}
-	packed, err := os.Open(file)
-	if err != nil {
-		return err
-	}
-	defer packed.Close()
-	content, err := zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true))
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	for archive, s := tar.NewReader(content), newScanner(secrets); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if _, err := io.Copy(s, io.MultiReader(strings.NewReader(header.Name+header.Linkname), archive)); err != nil {
-			return fmt.Errorf("%.200q: %w", strings.TrimPrefix(header.Name, filesPrefix), err)
-		}
-	}
-}
 
 // scanner is a writer that fails once a secret has passed through it.
 type scanner struct {

@@ -73,6 +73,9 @@ func (m mirror) fetch(ctx context.Context, cloneURL string, refspecs []string) e
 		settings = append(settings, setting{"http.extraHeader", "Authorization: Basic " + basic})
 		m.git.secrets = []string{basic, m.login.Token}
 	}
+	for name, value := range m.login.Trust {
+		m.git = m.git.with(name + "=" + value)
+	}
 	args := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--", cloneURL}
 	_, err := m.git.with(configEnv(settings...)...).run(ctx, append(args, refspecs...)...)
 	return err

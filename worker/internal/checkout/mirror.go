@@ -34,7 +34,11 @@ var (
 )
 
 // Login is what a fetch over HTTP signs in with. Without a Token it is anonymous.
-type Login struct{ User, Token string }
+type Login struct {
+	User, Token string
+	// Trust has the variables with which git trusts the company's CA.
+	Trust map[string]string
+}
 
 // Mirrors keeps a bare mirror of each repository. Any number of jobs and
 // processes may share the folder, and it may be deleted between jobs.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/terraweft/weft/internal/objectstore"
@@ -53,7 +52,7 @@ func (r *Runner) discoverProjects(ctx context.Context, job Job) (Report, error) 
 		return Report{}, err
 	}
 	d.report.Artifacts = append(d.report.Artifacts, protocol.ArtifactDiscovery)
-	return d.report, os.WriteFile(job.Scratch.File(protocol.ArtifactDiscovery), data, 0o600)
+	return d.report, job.Scratch.write(protocol.ArtifactDiscovery, data)
 }
 
 func (d *discoverer) needFiles(ctx context.Context) (err error) {

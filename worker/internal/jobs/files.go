@@ -44,11 +44,11 @@ func downloadFiles(ctx context.Context, job Job) (files *bundle.Bundle, err erro
 
 // packFiles writes the job's ArtifactFiles.
 func packFiles(job Job, root string, manifest bundle.Manifest, made []string) (*protocol.Blob, error) {
-	file, err := os.OpenFile(job.Scratch.File(protocol.ArtifactFiles), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := job.Scratch.create(protocol.ArtifactFiles)
 	if err != nil {
 		return nil, err
 	}
-	blob, err := bundle.Pack(file, root, manifest, made)
+	blob, err := bundle.Pack(file, root, manifest, made, job.secrets...)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return nil, fmt.Errorf("keep the files that hooks made: %w", err)
 	}

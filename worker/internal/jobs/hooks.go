@@ -70,6 +70,7 @@ func (r *Runner) checkOutAnywhere(ctx context.Context, job Job, revision *checko
 
 // hookRun runs a job's hooks at the root of its checkout.
 type hookRun struct {
+	runner    *Runner
 	job       Job
 	dir, kind string
 	env       map[string]string
@@ -79,7 +80,7 @@ type hookRun struct {
 func (r *Runner) newHookRun(job Job, dir, kind string) *hookRun {
 	env := r.environment(job)
 	env["DIR"], env["PWD"], env["COMMAND_NAME"] = dir, dir, job.Spec.Request.Command
-	return &hookRun{job: job, dir: dir, kind: kind, env: env}
+	return &hookRun{runner: r, job: job, dir: dir, kind: kind, env: env}
 }
 
 func (h *hookRun) run(ctx context.Context, index int) error {
@@ -91,7 +92,11 @@ func (h *hookRun) run(ctx context.Context, index int) error {
 	fmt.Fprintf(h.job.Log, "\nRunning the %s hook %q.\n", h.kind, name)
 	output := &excerpt.Tail{Limit: maxHookText}
 	err := traced(ctx, "hook", func(ctx context.Context) error {
-		return runScript(ctx, hook.Script, h.dir, h.env, false, io.MultiWriter(h.job.Log, output))
+		env, err := h.environment(ctx, hook)
+		if err != nil {
+			return err
+		}
+		return runScript(ctx, hook.Script, h.dir, env, false, io.MultiWriter(h.job.Log, output))
 	})
 	if status := h.status(statusFile); status != "" {
 		h.statuses = append(h.statuses, name+": "+status)

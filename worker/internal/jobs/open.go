@@ -43,7 +43,7 @@ func (r *Runner) checkOut(ctx context.Context, job Job, place *checkout.Place, t
 	if name := job.Spec.Project.Workspace; name == "" || name[0] == '-' || strings.Contains(name, "/") {
 		return nil, fmt.Errorf("%q cannot be the name of a workspace", name)
 	}
-	steps, err := readSteps(job.Spec)
+	steps, err := readSteps(job.Spec.Steps, string(job.Spec.Kind))
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +72,7 @@ func (p *project) open() (err error) {
 		return fmt.Errorf("the project's folder %q %w", project.Dir, err)
 	}
 	p.planFile, p.showFile = p.own(stageFile(project, ".tfplan")), p.own(stageFile(project, ".json"))
+	p.policyFile = p.own(stageFile(project, "-policyout.json"))
 	if p.destroys() && !slices.Contains(p.Spec.ExtraArgs, "-destroy") {
 		p.Spec.ExtraArgs = append([]string{"-destroy"}, p.Spec.ExtraArgs...)
 	}
@@ -97,7 +98,7 @@ func (p *project) stageEnvironment() map[string]string {
 		"WORKSPACE":                       project.Workspace,
 		"PLANFILE":                        p.abs(p.planFile),
 		"SHOWFILE":                        p.abs(p.showFile),
-		"POLICYCHECKFILE":                 p.abs(p.own(stageFile(project, "-policyout.json"))),
+		"POLICYCHECKFILE":                 p.abs(p.policyFile),
 		"ATLANTIS_TERRAFORM_VERSION":      p.tool.Version.String(),
 		"ATLANTIS_TERRAFORM_DISTRIBUTION": p.tool.Name,
 		"PATH":                            strings.Join(path, string(os.PathListSeparator)),

@@ -32,11 +32,11 @@ func (p *project) pack(ctx context.Context, manifest bundle.Manifest) error {
 	files, manifest.Installs = p.withoutProviders(files)
 	files, manifest.Deleted = slices.DeleteFunc(files, p.linksIntoWorker()), deleted
 
-	file, err := os.OpenFile(p.Scratch.File(protocol.ArtifactBundle), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := p.Scratch.create(protocol.ArtifactBundle)
 	if err != nil {
 		return err
 	}
-	blob, err := bundle.Pack(file, p.root, manifest, files, p.secrets...)
+	blob, err := bundle.Pack(file, p.root, manifest, files, p.unstorable()...)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}

@@ -55,6 +55,9 @@ func (r *Runner) plan(ctx context.Context, job Job) (Report, error) {
 	if err == nil {
 		err = p.keepPlan(ctx, manifest)
 	}
+	if err == nil && spec.WantPlanJSON && p.report.Result.Changes {
+		err = p.servePolicies(ctx, manifest.PlanDigest)
+	}
 	return p.finish(err)
 }
 
@@ -65,7 +68,7 @@ func (p *project) keepPlan(ctx context.Context, manifest bundle.Manifest) error 
 		}
 	}
 	p.report.Artifacts = append(p.report.Artifacts, protocol.ArtifactPlanText)
-	if err := os.WriteFile(p.Scratch.File(protocol.ArtifactPlanText), []byte(p.wholeText()), 0o600); err != nil || !p.report.Result.Changes {
+	if err := p.Scratch.write(protocol.ArtifactPlanText, []byte(p.wholeText())); err != nil || !p.report.Result.Changes {
 		return err
 	}
 	return traced(ctx, "bundle", func(ctx context.Context) error { return p.pack(ctx, manifest) })
@@ -113,8 +116,13 @@ func (p *project) sayPlan(text string) {
 	p.sections = append(slices.DeleteFunc(p.sections, func(s section) bool { return s.plan }), shown)
 }
 
-func (p *project) show(ctx context.Context, args []string) error {
-	data, err := p.driver.ShowJSON(ctx, p.abs(p.planFile), args)
+func (p *project) show(ctx context.Context, args []string) (err error) {
+	var data []byte
+	if len(args) == 0 {
+		data, err = p.showJSON(ctx)
+	} else {
+		data, err = p.driver.ShowJSON(ctx, p.abs(p.planFile), args)
+	}
 	if err != nil {
 		return err
 	}
@@ -133,15 +141,18 @@ func (p *project) assess(ctx context.Context, digest protocol.Digest, showFileWr
 		return p.assessReplaced(ctx)
 	}
 	result.Changes, result.Counts = p.shown.Changes, p.shown.Counts
-	if !p.Spec.WantFingerprint {
-		return nil
-	} else if !result.Changes {
+	switch {
+	case p.Spec.WantFingerprint && !result.Changes:
 		result.Fingerprint = terraform.EmptyFingerprint()
-		return nil
+	case p.Spec.WantFingerprint:
+		summary, err := p.summarize(ctx)
+		result.Fingerprint = summary.Fingerprint
+		return err
+	case p.Spec.WantPlanJSON && result.Changes:
+		_, err := p.showJSON(ctx)
+		return err
 	}
-	summary, err := p.summarize(ctx)
-	result.Fingerprint = summary.Fingerprint
-	return err
+	return nil
 }
 
 func (p *project) assessReplaced(ctx context.Context) error {
@@ -200,10 +211,7 @@ func (p *project) adopt(summary terraform.Summary) error {
 }
 
 func (p *project) summarize(ctx context.Context) (terraform.Summary, error) {
-	if err := p.useDriver(ctx); err != nil {
-		return terraform.Summary{}, err
-	}
-	data, err := p.driver.ShowJSON(ctx, p.abs(p.planFile), nil)
+	data, err := p.showJSON(ctx)
 	if err != nil {
 		return terraform.Summary{}, err
 	}

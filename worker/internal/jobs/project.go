@@ -31,6 +31,7 @@ type project struct {
 	root               string // of the checkout; the other paths are from here
 	dir                string // with links followed
 	planFile, showFile string
+	policyFile         string
 	hookFiles          []string
 
 	env      map[string]string // env steps add to it
@@ -38,7 +39,8 @@ type project struct {
 	provided providers.Provided
 	mirrors  int
 
-	shown    *shownPlan      // in a plan's job
+	shown    *shownPlan // in a plan's job
+	json     planJSON
 	approved protocol.Digest // in an apply's job: the plan file that was shown
 	sections []section
 	report   Report

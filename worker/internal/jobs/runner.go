@@ -10,14 +10,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/terraweft/weft/observability"
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/access"
-	"github.com/terraweft/weft/worker/internal/bundle"
 	"github.com/terraweft/weft/worker/internal/checkout"
+	"github.com/terraweft/weft/worker/internal/credentials"
 	"github.com/terraweft/weft/worker/internal/excerpt"
 	"github.com/terraweft/weft/worker/internal/graph"
 	"github.com/terraweft/weft/worker/internal/joblog"
@@ -33,6 +32,7 @@ type Config struct {
 	GitUser, GitToken string
 	ProviderMirror    string
 	Access            access.Config
+	Credentials       credentials.Config
 	JobEnv            []string
 
 	Download                     bool
@@ -46,6 +46,7 @@ type Runner struct {
 	dataDir, workRoot string
 	jobEnv            []string
 	access            *access.Access
+	credentials       *credentials.Broker
 	mirrors           *checkout.Mirrors
 	providers         *providers.Store
 	tools             *toolbox.Box
@@ -72,11 +73,19 @@ func NewRunner(ctx context.Context, config Config, log *slog.Logger) (*Runner, e
 	for _, notice := range r.access.Notices() {
 		log.Warn(notice)
 	}
+	if r.credentials, err = credentials.New(ctx, config.Credentials, log); err != nil {
+		return nil, err
+	}
+	r.announceWithheld()
 	r.providers, err = providers.New(providers.Config{Dir: filepath.Join(r.dataDir, "providers"), Mirror: config.ProviderMirror, Access: r.access}, log)
 	if err != nil {
 		return nil, err
 	}
-	r.mirrors = checkout.NewMirrors(filepath.Join(r.dataDir, "git"), checkout.Login{User: config.GitUser, Token: config.GitToken})
+	trust, err := r.access.TrustEnv(r.dataDir)
+	if err != nil {
+		return nil, fmt.Errorf("--ca-file: %w", err)
+	}
+	r.mirrors = checkout.NewMirrors(filepath.Join(r.dataDir, "git"), checkout.Login{User: config.GitUser, Token: config.GitToken, Trust: trust})
 	r.tools = &toolbox.Box{
 		Dir: filepath.Join(r.dataDir, "bin"), DefaultDistribution: config.DefaultDistribution, DefaultVersion: config.DefaultVersion,
 		Download: config.Download, DownloadURL: config.DownloadURL, TofuDownloadURL: config.TofuDownloadURL, Transport: r.access.Transport(),
@@ -127,12 +136,14 @@ type Job struct {
 	Spec       protocol.Spec
 	Scratch    *Scratch
 	Log        io.Writer
+	Mask       *joblog.Mask // that of Log
 	Dispatcher Dispatcher
 
 	// Run sets these.
 	env     map[string]string
 	secrets []string // for bundle.Pack
-	mask    joblog.Mask
+	mask    *joblog.Mask
+	aws     *credentials.Session
 }
 
 // Report is what a job has to show, even one that failed.
@@ -149,12 +160,13 @@ func (r *Runner) Run(ctx context.Context, job Job) (Report, error) {
 	if err := r.equip(&job); err != nil {
 		return Report{}, err
 	}
-	report, err := r.run(ctx, job)
-	if err == nil && slices.Contains(report.Artifacts, protocol.ArtifactFiles) {
-		if err = bundle.Scan(job.Scratch.File(protocol.ArtifactFiles), job.secrets); err != nil {
-			err = fmt.Errorf("keep the files that hooks made: %w", err)
-		}
+	ctx = context.WithValue(ctx, maskKey{}, job.mask)
+	if err := r.grant(ctx, &job); err != nil {
+		return Report{}, masked(ctx, err)
 	}
+	defer job.aws.Close()
+	report, err := r.run(ctx, job)
+	err = credentials.Explain(err, job.Spec)
 	result := &report.Result
 	for _, text := range []*string{&result.Excerpt, &result.Markdown} {
 		*text = excerpt.Start(job.mask.Hide(*text), protocol.MaxExcerpt)
@@ -167,7 +179,7 @@ func (r *Runner) Run(ctx context.Context, job Job) (Report, error) {
 
 type maskedError struct {
 	cause error
-	mask  joblog.Mask
+	mask  *joblog.Mask
 }
 
 func (e maskedError) Error() string { return e.mask.Hide(e.cause.Error()) }
@@ -216,7 +228,7 @@ func (r *Runner) fetch(ctx context.Context, job Job, source protocol.Source) (re
 func traced(ctx context.Context, name string, work func(context.Context) error) error {
 	ctx, span := observability.Start(ctx, name)
 	err := work(ctx)
-	observability.End(span, Redact(err))
+	observability.End(span, Redact(masked(ctx, err)))
 	return err
 }
 

@@ -64,6 +64,19 @@ func (s *Scratch) File(artifact protocol.Artifact) string {
 	return filepath.Join(s.dir, string(artifact))
 }
 
+func (s *Scratch) create(artifact protocol.Artifact) (*os.File, error) {
+	return os.OpenFile(s.File(artifact), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+}
+
+func (s *Scratch) write(artifact protocol.Artifact, data []byte) error {
+	file, err := s.create(artifact)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Close())
+}
+
 func (s *Scratch) home() string { return filepath.Join(s.dir, "home") }
 
 func (s *Scratch) bin() string { return filepath.Join(s.dir, "bin") }

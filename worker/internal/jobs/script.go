@@ -45,7 +45,7 @@ func (r *Runner) environment(job Job) map[string]string {
 // equip gives a job its part of the worker's environment, and its access to private modules and providers.
 func (r *Runner) equip(job *Job) error {
 	job.secrets = r.Secrets()
-	job.mask = joblog.NewMask(job.secrets)
+	job.mask = cmp.Or(job.Mask, joblog.NewMask(job.secrets))
 	job.env = launcher.Inherit(os.Environ(), r.jobEnv...)
 	job.env["HOME"], job.env["TMPDIR"] = job.Scratch.home(), job.Scratch.temp()
 	if err := r.access.Prepare(job.Scratch.home(), job.env); err != nil {

@@ -23,13 +23,13 @@ type step struct {
 }
 
 // readSteps refuses a stage that could change the state without leave, or apply what was never shown.
-func readSteps(spec protocol.Spec) ([]step, error) {
-	steps := make([]step, len(spec.Steps))
-	for i, given := range spec.Steps {
+func readSteps(list []protocol.Step, stage string) ([]step, error) {
+	steps := make([]step, len(list))
+	for i, given := range list {
 		switch given.Kind {
 		case protocol.StepPlan, protocol.StepApply, protocol.StepImport, protocol.StepStateRm:
-			if string(given.Kind) != string(spec.Kind) {
-				return nil, fmt.Errorf("step %d of the workflow's %s stage is %s, which runs only in the %[3]s stage: remove it", i+1, spec.Kind, given.Kind)
+			if string(given.Kind) != stage {
+				return nil, fmt.Errorf("step %d of the workflow's %s stage is %s, which runs only in the %[3]s stage: remove it", i+1, stage, given.Kind)
 			}
 		case protocol.StepInit, protocol.StepShow, protocol.StepPolicyCheck, protocol.StepRun, protocol.StepEnv, protocol.StepMultiEnv:
 		default:
@@ -132,6 +132,9 @@ func (p *project) runGuarded(ctx context.Context, harmless func(step) bool, read
 		return err
 	}
 	if err := ready(ctx, rest); err != nil {
+		return err
+	}
+	if err := p.aws.Check(ctx); err != nil { // the job may have waited long for its folder
 		return err
 	}
 	if err := traced(ctx, "start", p.Dispatcher.Start); err != nil {
