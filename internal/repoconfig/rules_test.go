@@ -36,9 +36,9 @@ func TestTheLastEntryThatSetsAKeyWins(t *testing.T) {
 	equal(t, rules.ConfigFile, "ci/atlantis.yaml")
 	equal(t, rules.Autodiscover.Mode, protocol.DiscoverDisabled)
 	equal(t, []bool{rules.Serves, server.Rules(infra, "dev").Serves}, []bool{true, false})
-	equal(t, rules.Project(nil, 0), Settings{Workflow: server.workflows["strict"], Locking: LockOnApply, Autoplan: true, DeleteSourceBranch: true})
+	equal(t, rules.Project(nil, 0), Settings{Workflow: server.workflows["strict"], Locking: LockOnApply, Autoplan: true, DeleteSourceBranch: true, PolicyCheck: new(false)})
 	equal(t, server.Rules(other, "main").Project(nil, 0),
-		Settings{Workflow: server.workflows["default"], Locking: LockOnPlan, Autoplan: true, SilencePlan: true})
+		Settings{Workflow: server.workflows["default"], Locking: LockOnPlan, Autoplan: true, SilencePlan: true, PolicyCheck: new(false)})
 }
 
 func TestHooksAddUpAndMatchWholeCommands(t *testing.T) {

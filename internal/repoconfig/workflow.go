@@ -56,7 +56,7 @@ func (r *reader) stage(steps *[]protocol.Step) func(field) {
 				step := r.step(f)
 				r.checkPlace(f, step.Kind, protocol.StepKind(stage.key))
 				if strings.Contains(step.Script.Command, "POLICYCHECKFILE") {
-					r.announce(f.at, "$POLICYCHECKFILE is not filled in: policies are evaluated on the dispatcher, after the job")
+					r.announce(f.at, "$POLICYCHECKFILE holds only what scripts write to it: policies are evaluated on the dispatcher, after the job")
 				}
 				return step
 			})
