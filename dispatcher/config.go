@@ -1,15 +1,21 @@
 package dispatcher
 
 import (
+	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/terraweft/weft/dispatcher/internal/admission"
+	"github.com/terraweft/weft/dispatcher/internal/authz"
 	"github.com/terraweft/weft/dispatcher/internal/command"
 	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/dispatcher/internal/gate"
+	"github.com/terraweft/weft/dispatcher/internal/planpolicy"
 	"github.com/terraweft/weft/dispatcher/internal/report"
 	"github.com/terraweft/weft/dispatcher/internal/runs"
 	"github.com/terraweft/weft/internal/config"
 	"github.com/terraweft/weft/internal/repoconfig"
+	"github.com/terraweft/weft/internal/roles"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -30,6 +36,14 @@ type Config struct {
 	AllowForks               bool
 	IncludeDirs, ExcludeDirs []string
 	Shadow                   bool
+
+	// Who may run what, and what a job can reach.
+	AuthzPolicy           string // a folder
+	AuthzGroups           []string
+	GroupAllowlist        config.GroupAllowlist
+	PolicyChecks          bool
+	DiscardApprovalOnPlan bool
+	Roles                 *roles.Config // may be nil
 
 	// Commands.
 	ExecutableName   string // the word that starts one
@@ -60,6 +74,7 @@ type Config struct {
 	HideUnchanged           bool
 	PendingApplyStatus      bool
 	ProjectStatuses         bool
+	QuietPolicyChecks       bool
 	SilenceNoProjects       bool
 	SilenceForks            bool
 	SilenceStatusNoProjects bool
@@ -89,9 +104,28 @@ func (c Config) writer(style forge.Style) report.Writer {
 	}
 }
 
+// guards reads the access policy and the plan policies. A broken one stops the start.
+func (c Config) guards(host forge.Forge, log *slog.Logger) (*gate.Gate, *planpolicy.Checker, error) {
+	guard := &gate.Gate{Forge: host, Groups: c.AuthzGroups, Allowlist: c.GroupAllowlist, TeamAuthz: c.Repos.TeamCheck(), StatusName: c.StatusName, Log: log}
+	if c.AuthzPolicy != "" {
+		var err error
+		if guard.Policy, err = authz.Open(c.AuthzPolicy, log); err != nil {
+			return nil, nil, fmt.Errorf("--authz-policy: %w", err)
+		}
+	}
+	policies, err := planpolicy.Open(c.Repos.PlanPolicies(), log)
+	if err != nil {
+		return nil, nil, fmt.Errorf("the policies of --repo-config: %w", err)
+	}
+	if c.PolicyChecks && !policies.HasSets() {
+		log.Warn("policy checks are on, but repos.yaml has no policy_sets, so only a policy_check stage's run steps check a plan")
+	}
+	return guard, policies, nil
+}
+
 func (c Config) admission(host string) admission.Policy {
 	return admission.Policy{
-		Repos: c.Repos, Host: host, Dirs: config.DirFilter{Include: c.IncludeDirs, Exclude: c.ExcludeDirs},
+		Repos: c.Repos, Roles: c.Roles, PolicyChecks: c.PolicyChecks, Host: host, Dirs: config.DirFilter{Include: c.IncludeDirs, Exclude: c.ExcludeDirs},
 		OnlyAffected: c.RestrictFileList, Automerge: c.Automerge, NoLocking: c.DisableLocking || c.Shadow,
 	}
 }

@@ -50,6 +50,10 @@ func New(ctx context.Context, cfg Config, conn *nats.Conn, objects objectstore.S
 	if err != nil {
 		return nil, err
 	}
+	guard, policies, err := cfg.guards(host, log)
+	if err != nil {
+		return nil, err
+	}
 	js, err := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(ackTimeout))
 	if err != nil {
 		return nil, err
@@ -72,6 +76,7 @@ func New(ctx context.Context, cfg Config, conn *nats.Conn, objects objectstore.S
 			JS: js, Objects: objects, Forge: host, Parser: parser, Log: log,
 			Writer: cfg.writer(host.Style()), Config: cfg.runs(policy, notifier.Enabled()),
 			Admission: policy, Notifier: notifier, Emoji: cfg.Emoji,
+			Gate: guard, Policies: policies, DiscardApprovals: cfg.DiscardApprovalOnPlan,
 		},
 	}, nil
 }
@@ -98,6 +103,9 @@ func (d *Dispatcher) Routes(mux *http.ServeMux) {
 
 // Run leads whenever it can, until ctx ends.
 func (d *Dispatcher) Run(ctx context.Context) error {
+	if policy := d.leader.Gate.Policy; policy != nil {
+		go policy.Watch(ctx)
+	}
 	for {
 		err := d.candidate.Lead(ctx, d.leader.Lead)
 		if ctx.Err() == nil {

@@ -11,23 +11,26 @@ import (
 	"github.com/terraweft/weft/dispatcher/internal/runs"
 	"github.com/terraweft/weft/internal/config"
 	"github.com/terraweft/weft/internal/repoconfig"
+	"github.com/terraweft/weft/internal/roles"
 	"github.com/terraweft/weft/protocol"
 )
 
 // Policy is the server's config, as far as it bears on projects.
 type Policy struct {
 	Repos *repoconfig.Server // may be nil
+	Roles *roles.Config      // may be nil
 	Host  string             // the forge's, as the ids in repos.yaml start
 	Dirs  config.DirFilter
 	// OnlyAffected keeps commands from naming a project that the merge request does not affect.
 	OnlyAffected bool
 	Automerge    bool
+	PolicyChecks bool
 	NoLocking    bool
 }
 
 // Rules returns what repos.yaml says of a repository and target branch.
 func (p Policy) Rules(repo protocol.Repo, targetBranch string) repoconfig.Rules {
-	return p.Repos.Rules(p.Host+"/"+repo.Path, targetBranch)
+	return p.Repos.Rules(p.idOf(repo), targetBranch)
 }
 
 // Admit resolves each project's settings. Its error is for the merge request's author.
@@ -60,6 +63,7 @@ func (p Policy) Admit(spec protocol.Spec, discovery protocol.Discovery) (runs.Fi
 		if err != nil {
 			return findings, err
 		}
+		p.place(spec.MR.Repo, &candidate)
 		findings.Projects = append(findings.Projects, candidate)
 	}
 	if file != nil {
@@ -98,12 +102,15 @@ func (p Policy) resolve(rules repoconfig.Rules, file *repoconfig.Repo, found pro
 	if p.NoLocking {
 		c.Locking = repoconfig.LockDisabled
 	}
+	if c.Checked = p.PolicyChecks; c.PolicyCheck != nil {
+		c.Checked = *c.PolicyCheck
+	}
 	// A plan is also out of date when the steps that made it, or would apply it, have changed.
 	inputs, err := json.Marshal(struct {
-		Files       protocol.Digest
-		Deleted     bool
-		Plan, Apply []protocol.Step
-	}{found.Inputs, found.Deleted, c.Workflow.Plan, c.Workflow.Apply})
+		Files            protocol.Digest
+		Deleted, Checked bool
+		Plan, Apply      []protocol.Step
+	}{found.Inputs, found.Deleted, c.Checked, c.Workflow.Plan, c.Workflow.Apply})
 	c.Inputs = protocol.DigestOf(inputs)
 	return c, err
 }

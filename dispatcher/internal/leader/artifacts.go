@@ -40,9 +40,6 @@ func signURLs(ctx context.Context, objects objectstore.Store, attempt protocol.A
 	return urls, nil
 }
 
-// errBadDiscovery means that asking the worker again would not help.
-var errBadDiscovery = errors.New("the worker's list of projects is unusable")
-
 func readDiscovery(ctx context.Context, objects objectstore.Store, attempt protocol.AttemptID) (protocol.Discovery, error) {
 	data, err := readObject(ctx, objects, protocol.ArtifactDiscovery.Key(attempt), maxDiscoveryBytes)
 	if err != nil && !errors.Is(err, objectstore.ErrNotFound) {
@@ -56,7 +53,7 @@ func readDiscovery(ctx context.Context, objects objectstore.Store, attempt proto
 		err = found.Validate()
 	}
 	if err != nil && !errors.Is(err, protocol.ErrNewer) {
-		err = fmt.Errorf("%w: %w", errBadDiscovery, err)
+		err = unfit{fmt.Errorf("the worker's list of projects is unusable: %w", err)}
 	}
 	for i := range found.Projects {
 		found.Projects[i].Error = clip(found.Projects[i].Error)

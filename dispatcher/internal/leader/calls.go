@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/terraweft/weft/dispatcher/internal/runs"
 	"github.com/terraweft/weft/observability"
@@ -18,6 +19,7 @@ import (
 type calls struct {
 	*core
 	sightings sightings
+	finishing singleflight.Group // by attempt
 }
 
 func newCalls(c *core) *calls {
@@ -98,9 +100,9 @@ func (c *calls) answer(ctx context.Context, caller protocol.Caller, call protoco
 			reply.URLs, err = signURLs(ctx, c.Objects, ticket.Attempt, grant)
 		}
 	case protocol.CallStart:
-		reply.Verdict, err = c.start(ctx, ticket, grant.Spec)
+		reply.Verdict, err = c.start(ctx, ticket, grant)
 	case protocol.CallFinish:
-		reply.Verdict, err = c.finish(ctx, ticket, grant.Spec, request.Result)
+		reply.Verdict, err = c.finish(ctx, ticket, grant, request.Result)
 	default:
 		err = fmt.Errorf("call %q: %w", call, protocol.ErrNewer)
 	}
@@ -109,7 +111,8 @@ func (c *calls) answer(ctx context.Context, caller protocol.Caller, call protoco
 
 // start lets an apply begin at most once. The machine's record of it could be
 // lost with NATS's data, so the object store gets a marker too.
-func (c *calls) start(ctx context.Context, ticket runs.Ticket, spec protocol.Spec) (verdict protocol.Verdict, err error) {
+func (c *calls) start(ctx context.Context, ticket runs.Ticket, grant runs.Grant) (verdict protocol.Verdict, err error) {
+	spec := grant.Spec
 	if !spec.Kind.ChangesState() {
 		return protocol.VerdictGone, nil
 	}
@@ -118,7 +121,7 @@ func (c *calls) start(ctx context.Context, ticket runs.Ticket, spec protocol.Spe
 
 	seen, err := c.sightings.recent(ctx, spec.MR)
 	if isRefusal(err) {
-		_, err = c.finish(ctx, ticket, spec, failure("The merge request's head could not be checked, so nothing was applied: %v", err))
+		_, err = c.finish(ctx, ticket, grant, failure(fmt.Errorf("the merge request's head could not be checked, so nothing was applied: %w", err)))
 		return protocol.VerdictGone, err
 	} else if err != nil {
 		return "", err
@@ -134,39 +137,4 @@ func (c *calls) start(ctx context.Context, ticket runs.Ticket, spec protocol.Spe
 	}
 	c.Log.InfoContext(ctx, "job started", "mr", spec.MR.String(), "job", spec.Job, "project", spec.Project.String(), "bundle", spec.Bundle, "worker", ticket.Worker)
 	return protocol.VerdictOK, nil
-}
-
-func (c *calls) finish(ctx context.Context, ticket runs.Ticket, spec protocol.Spec, result protocol.Result) (verdict protocol.Verdict, err error) {
-	var found runs.Findings
-	if spec.Kind == protocol.JobDiscover && result.Outcome == protocol.Succeeded {
-		discovery, err := readDiscovery(ctx, c.Objects, ticket.Attempt)
-		if err != nil && !errors.Is(err, errBadDiscovery) {
-			return "", err
-		}
-		if err == nil {
-			found, err = c.Admission.Admit(spec, discovery)
-		}
-		if err != nil {
-			result = failure("%v", err)
-		}
-	}
-	if spec.Kind == protocol.JobPlan && result.Changes && result.Bundle == nil {
-		result = failure("Worker %s reported a plan without its bundle. Plan again.", ticket.Worker)
-	}
-	result.Error, result.Excerpt, result.Markdown = clip(result.Error), clip(result.Excerpt), clip(result.Markdown)
-	if err := c.do(ctx, func(m *runs.Machine) { verdict = m.Finish(ticket, result, found) }); err != nil {
-		return "", err
-	}
-	c.Log.InfoContext(ctx, "job finished", "mr", spec.MR.String(), "job", spec.Job, "kind", spec.Kind,
-		"project", spec.Project.Dir, "outcome", result.Outcome, "worker", ticket.Worker)
-	return verdict, nil
-}
-
-func failure(format string, args ...any) protocol.Result {
-	return protocol.Result{Outcome: protocol.Failed, Error: fmt.Sprintf(format, args...)}
-}
-
-// clip holds a worker to the limit that keeps records small.
-func clip(text string) string {
-	return strings.ToValidUTF8(text[:min(len(text), protocol.MaxExcerpt)], "")
 }

@@ -92,8 +92,12 @@ func (e *events) readComment(ctx context.Context, event forge.Event, known *runs
 	}
 
 	allowed, err := insist(ctx, e.Log, func() (bool, error) { return e.Forge.CanWrite(ctx, event.MR.Repo, event.Actor) })
-	if allowed && known.Command.Verb == command.Apply {
+	verb := known.Command.Verb
+	if allowed && (verb == command.Apply || verb == command.ApprovePolicies) {
 		known.Trigger.Written, err = insist(ctx, e.Log, func() (time.Time, error) { return e.Forge.NoteWritten(ctx, event.MR, event.Note) })
+	}
+	if allowed && err == nil && !runs.FindsProjects(verb) {
+		err = e.decideOnRecord(ctx, known)
 	}
 	switch {
 	case err != nil:

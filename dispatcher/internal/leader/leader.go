@@ -17,7 +17,9 @@ import (
 	"github.com/terraweft/weft/dispatcher/internal/admission"
 	"github.com/terraweft/weft/dispatcher/internal/command"
 	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/dispatcher/internal/gate"
 	"github.com/terraweft/weft/dispatcher/internal/notify"
+	"github.com/terraweft/weft/dispatcher/internal/planpolicy"
 	"github.com/terraweft/weft/dispatcher/internal/report"
 	"github.com/terraweft/weft/dispatcher/internal/runs"
 	"github.com/terraweft/weft/dispatcher/internal/store"
@@ -34,9 +36,13 @@ type Leader struct {
 	Writer    report.Writer
 	Config    runs.Config
 	Admission admission.Policy
-	Notifier  *notify.Notifier
-	Emoji     string // the reaction to a command; may be empty
-	Log       *slog.Logger
+	Gate      *gate.Gate
+	Policies  *planpolicy.Checker
+	// DiscardApprovals has a typed plan take back the merge request's approvals.
+	DiscardApprovals bool
+	Notifier         *notify.Notifier
+	Emoji            string // the reaction to a command; may be empty
+	Log              *slog.Logger
 
 	inProgress atomic.Int64
 }

@@ -100,6 +100,7 @@ func (m *Machine) newProjectJob(run *run, kind protocol.JobKind, c Candidate, st
 		job.Setup.Access = protocol.Access{}
 	case kind == protocol.JobPlan && c.Checked:
 		job.Setup.PolicySteps = new(append([]protocol.Step{}, c.Workflow.PolicyCheck...))
+		job.Setup.CustomPolicy = c.CustomPolicyCheck
 	}
 	if c.Asker != run.Trigger.User {
 		job.Asker = c.Asker.Name

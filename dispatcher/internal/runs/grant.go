@@ -13,6 +13,8 @@ type Grant struct {
 	Spec protocol.Spec
 	// Reads maps the artifacts of earlier jobs that it needs to their makers.
 	Reads map[protocol.Artifact]protocol.AttemptID
+	// CustomPolicy means that the policy stage's own steps judge the plan.
+	CustomPolicy bool
 }
 
 func (m *Machine) grant(j *job) Grant {
@@ -52,7 +54,7 @@ func (m *Machine) grant(j *job) Grant {
 	if files != nil {
 		spec.Files, reads[protocol.ArtifactFiles] = &files.Blob, files.Attempt
 	}
-	return Grant{Spec: spec, Reads: reads}
+	return Grant{Spec: spec, Reads: reads, CustomPolicy: j.Setup != nil && j.Setup.CustomPolicy}
 }
 
 // findsProjects is false for a run whose discover job is there only for the hooks.
@@ -71,6 +73,7 @@ func (m *Machine) search(run *run) *protocol.Search {
 	}
 	search, rules := m.config.Search, m.rules(run.mr)
 	search.Select, search.ConfigFile, search.Autodiscover = run.Command.Select, rules.ConfigFile, rules.Autodiscover
+	search.FlagFiles = rules.FlagFiles()
 	for project, plan := range run.mr.plans {
 		if plan.Unaffected {
 			search.Also = append(search.Also, project)

@@ -223,7 +223,8 @@ type Setup struct {
 	Steps  []protocol.Step `json:"steps,omitempty"`
 	Access protocol.Access `json:"access,omitzero"`
 	// PolicySteps are nil unless the plan is to be checked.
-	PolicySteps *[]protocol.Step `json:"policy_steps,omitempty"`
+	PolicySteps  *[]protocol.Step `json:"policy_steps,omitempty"`
+	CustomPolicy bool             `json:"custom_policy,omitempty"`
 }
 
 // JobState is how far a job has come.
