@@ -34,6 +34,16 @@ type Forge interface {
 	NoteWritten(ctx context.Context, mr protocol.MR, note NoteID) (time.Time, error)
 	// CanWrite reports whether the user has Developer access or more, inherited or not.
 	CanWrite(ctx context.Context, repo protocol.Repo, user User) (bool, error)
+	// Members returns those of the users who are active members of a group,
+	// inherited or not. A group that Weft cannot see is ErrNotFound.
+	Members(ctx context.Context, group string, among []User) ([]User, error)
+	// Approvals reads who has approved head. That the forge is still working out its rules is an error that may pass.
+	Approvals(ctx context.Context, mr protocol.MR, head protocol.Commit, detail ApprovalDetail) (Approvals, error)
+	// ResetApprovals takes back everyone's approval.
+	ResetApprovals(ctx context.Context, mr protocol.MR) error
+	// Obstacle says why head could not be merged, as in "it is a draft", or is "". Statuses
+	// whose names start with ownPrefix are none. That the forge is still checking is an error that may pass.
+	Obstacle(ctx context.Context, mr protocol.MR, head protocol.Commit, ownPrefix string) (string, error)
 	// PutNote makes exactly one note of Weft's own show the body. It edits the
 	// note with that ID; if there is none, Weft's note with that marker; else it writes one.
 	PutNote(ctx context.Context, mr protocol.MR, note Note) (Posted, error)

@@ -26,6 +26,7 @@ type Access int
 // The access levels.
 const (
 	NoAccess         Access = 0
+	MinimalAccess    Access = 5
 	GuestAccess      Access = 10
 	ReporterAccess   Access = 20
 	DeveloperAccess  Access = 30
@@ -35,6 +36,7 @@ const (
 
 func (s *Server) addDefaultMembers() {
 	s.users = []User{Bot, Author, Reviewer, Reporter, Outsider}
+	s.awaiting = map[User]bool{}
 	s.members = map[string]map[User]Access{
 		"org":          {Reviewer: MaintainerAccess},
 		"org/platform": {Author: DeveloperAccess},
@@ -54,6 +56,13 @@ func (s *Server) SetMember(place string, user User, access Access) {
 	if access == NoAccess {
 		delete(s.members[place], user)
 	}
+}
+
+// SetAwaiting has all of a user's memberships wait for an administrator's approval.
+func (s *Server) SetAwaiting(user User) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.awaiting[user] = true
 }
 
 // UserID is the account's number.
@@ -96,10 +105,16 @@ func (s *Server) serveMembers(inherited bool) endpoint {
 		for _, user := range slices.Sorted(maps.Keys(access)) {
 			row := s.userJSON(user)
 			row["access_level"] = access[user]
-			if r.PathValue("user") == strconv.FormatInt(s.userID(user), 10) {
+			if s.awaiting[user] {
+				row["membership_state"] = "awaiting"
+			}
+			id := strconv.FormatInt(s.userID(user), 10)
+			if r.PathValue("user") == id {
 				return reply{body: row}, nil
 			}
-			rows = append(rows, row)
+			if ids := r.URL.Query()["user_ids[]"]; len(ids) == 0 || slices.Contains(ids, id) {
+				rows = append(rows, row)
+			}
 		}
 		if r.PathValue("user") != "" {
 			return reply{}, errNotFound

@@ -37,10 +37,19 @@ type mergeRequest struct {
 	mergeCommit      protocol.Commit
 	obstacle         string // a detailed_merge_status that a test has set
 	labels           []string
-	approvers        []User
+	approvals        []approval
+	rules            []ApprovalRule
+	unresolved       bool      // it has threads that block a merge
+	versions         []version // oldest first
 	notes            []*Note
 	pipelines        []*pipeline // newest first
 	created, updated time.Time
+}
+
+// version is the diff of one push or retarget.
+type version struct {
+	head    protocol.Commit
+	created time.Time
 }
 
 func (m *mergeRequest) draft() bool { return draftPrefix.MatchString(m.title) }
@@ -64,6 +73,8 @@ func (m *mergeRequest) mergeStatus() string {
 		return "draft_status"
 	case m.conflictsAt == m.head:
 		return "conflict"
+	case m.unresolved:
+		return cmp.Or(m.obstacle, "discussions_not_resolved")
 	default:
 		return cmp.Or(m.obstacle, "mergeable")
 	}
@@ -89,6 +100,7 @@ func (s *Server) mrJSON(m *mergeRequest) object {
 	fields := m.fields()
 	fields["project_id"], fields["sha"], fields["web_url"] = projectID, m.head, s.mrURL(m)
 	fields["author"], fields["labels"] = s.userJSON(m.author), append([]string{}, m.labels...)
+	fields["has_conflicts"], fields["blocking_discussions_resolved"] = m.conflictsAt == m.head, !m.unresolved
 	return fields
 }
 
@@ -97,7 +109,7 @@ func (s *Server) setHead(m *mergeRequest, head protocol.Commit) error {
 	if err := s.repo.setRef(m.ref("head"), head); err != nil {
 		return err
 	}
-	m.head = head
+	m.head, m.versions = head, append(m.versions, version{head, s.now()})
 	return s.startPipelines(m)
 }
 
@@ -120,7 +132,7 @@ func (s *Server) merge(m *mergeRequest) error {
 func (s *Server) getProject(r request) (reply, error) {
 	switch id := r.PathValue("id"); {
 	case id == Project, id == strconv.Itoa(projectID):
-		return reply{body: object{"id": projectID, "path_with_namespace": Project}}, nil
+		return reply{body: object{"id": projectID, "path_with_namespace": Project, "only_allow_merge_if_pipeline_succeeds": s.options.PipelinesMustSucceed}}, nil
 	case id == strconv.Itoa(forkProjectID) && s.options.PublicFork:
 		return reply{body: object{"id": forkProjectID, "path_with_namespace": ForkProject}}, nil
 	}
@@ -146,13 +158,12 @@ func (s *Server) listMergeRequests(r request) (reply, error) {
 	return s.page(r, rows), nil
 }
 
-// getApprovals answers as Community Edition does, with no approvals_left.
-func (s *Server) getApprovals(r request) (reply, error) {
-	by := []object{}
-	for _, user := range r.mr.approvers {
-		by = append(by, object{"user": s.userJSON(user)})
+func (s *Server) listVersions(r request) (reply, error) {
+	var rows []object
+	for _, v := range slices.Backward(r.mr.versions) {
+		rows = append(rows, object{"head_commit_sha": v.head, "created_at": stamp(v.created)})
 	}
-	return reply{body: object{"approved": len(by) > 0, "approved_by": by}}, nil
+	return s.page(r, rows), nil
 }
 
 func (s *Server) putMerge(r request) (reply, error) {

@@ -120,7 +120,7 @@ func (mr *MR) Retarget(branch string) error {
 			return edit{}, err
 		}
 		changes := object{"target_branch": changed(m.target, branch)}
-		m.target = branch
+		m.target, m.versions = branch, append(m.versions, version{m.head, mr.server.now()})
 		return edit{action: "update", changes: changes}, nil
 	})
 }
@@ -175,14 +175,11 @@ func (mr *MR) SetObstacle(status string) {
 	mr.stored.obstacle = status
 }
 
-// Approve adds a user's approval, which later pushes keep.
-func (mr *MR) Approve(user User) error {
-	return mr.edit(func(m *mergeRequest) (edit, error) {
-		if !slices.Contains(m.approvers, user) {
-			m.approvers = append(m.approvers, user)
-		}
-		return edit{action: "approved", by: user}, nil
-	})
+// SetUnresolved says whether threads block a merge. An obstacle hides that from detailed_merge_status.
+func (mr *MR) SetUnresolved(unresolved bool) {
+	mr.server.mu.Lock()
+	defer mr.server.mu.Unlock()
+	mr.stored.unresolved = unresolved
 }
 
 // Comment writes a note and returns its id.

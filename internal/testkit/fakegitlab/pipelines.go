@@ -3,8 +3,10 @@ package fakegitlab
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/terraweft/weft/protocol"
@@ -29,6 +31,8 @@ type Status struct {
 	State       string // pending, running, success, failed, canceled or skipped
 	Description string
 	URL         string
+	// AllowFailure is for a CI job, set with [MR.SetJob].
+	AllowFailure bool
 }
 
 type pipeline struct {
@@ -56,6 +60,13 @@ func (mr *MR) Status(name string) Status {
 		return p.statuses[name]
 	}
 	return Status{}
+}
+
+// SetJob sets a CI job in the head's pipeline, which must exist.
+func (mr *MR) SetJob(job Status) {
+	mr.server.mu.Lock()
+	defer mr.server.mu.Unlock()
+	mr.stored.headPipeline().statuses[job.Name] = job
 }
 
 // CommitStatus is the status of that name in the newest of a commit's
@@ -118,6 +129,20 @@ func (s *Server) listPipelines(r request) (reply, error) {
 	var rows []object
 	for _, p := range r.mr.pipelines {
 		rows = append(rows, p.json())
+	}
+	return s.page(r, rows), nil
+}
+
+func (s *Server) listStatuses(r request) (reply, error) {
+	var rows []object
+	for _, p := range s.pipelines {
+		id := strconv.FormatInt(p.id, 10)
+		if string(p.sha) != r.PathValue("sha") || cmp.Or(r.URL.Query().Get("pipeline_id"), id) != id {
+			continue
+		}
+		for _, name := range slices.Sorted(maps.Keys(p.statuses)) {
+			rows = append(rows, object{"name": name, "status": p.statuses[name].State, "allow_failure": p.statuses[name].AllowFailure, "pipeline_id": p.id})
+		}
 	}
 	return s.page(r, rows), nil
 }

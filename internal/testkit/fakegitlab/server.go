@@ -38,6 +38,9 @@ type Options struct {
 	Signed     bool   // sign webhooks instead of sending the secret
 	PublicFork bool   // the bot can read the path of ForkProject
 	Pipelines  Pipelines
+
+	PipelinesMustSucceed bool // the project's merge check
+	UntimedApprovals     bool // approvals have no approved_at, as in older versions
 }
 
 // Server is a running stand-in.
@@ -57,6 +60,7 @@ type Server struct {
 	pipelines    []*pipeline
 	members      map[string]map[User]Access // by the path of a group or the project
 	users        []User
+	awaiting     map[User]bool
 	hookURL      string
 	lastHook     *webhook
 	fault        func(Call) Fault
