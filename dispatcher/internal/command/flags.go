@@ -46,6 +46,10 @@ func (p Parser) readFlags(verb Verb, words []word) (Command, *Mistake) {
 			command.NoAutomerge, mistake = readToggle(w)
 		case name == "auto-merge-method" && verb == Apply:
 			mistake = mistakef("--auto-merge-method does not work on GitLab, where the repository's settings choose the merge method.")
+		case name == "policy-set" && verb == ApprovePolicies:
+			rest, mistake = command.readPolicySet(words)
+		case name == "clear-policy-approval" && verb == ApprovePolicies:
+			command.ClearApproval, mistake = readToggle(w)
 		default:
 			mistake = command.unknownFlag(words, len(strays) == 0)
 		}
@@ -84,15 +88,34 @@ func readToggle(w word) (bool, *Mistake) {
 	return on || !joined, nil
 }
 
-// readSelector reads the flag -d, -w or -p that starts the words, and returns the others.
-func (p Parser) readSelector(s *protocol.Selector, letter byte, words []word) ([]word, *Mistake) {
-	value, rest := words[0], words[1:]
+// readValue reads the value of the flag that starts the words. It is empty if there is none.
+func readValue(words []word) (value word, rest []word) {
+	value, rest = words[0], words[1:]
 	_, text, joined := strings.Cut(value.text, "=")
 	value.text = text
 	_, value.pattern, _ = strings.Cut(value.pattern, "=")
 	if !joined && len(rest) > 0 && !strings.HasPrefix(rest[0].text, "-") {
-		value, rest = rest[0], rest[1:]
+		return rest[0], rest[1:]
 	}
+	return value, rest
+}
+
+// readPolicySet reads the --policy-set that starts the words, and returns the others.
+func (c *Command) readPolicySet(words []word) ([]word, *Mistake) {
+	value, rest := readValue(words)
+	switch {
+	case value.text == "":
+		return nil, mistakef("--policy-set needs a value.")
+	case c.PolicySet != "":
+		return nil, mistakef("--policy-set is given twice. Write one comment for each set, or leave it out for all.")
+	}
+	c.PolicySet = value.text
+	return rest, nil
+}
+
+// readSelector reads the flag -d, -w or -p that starts the words, and returns the others.
+func (p Parser) readSelector(s *protocol.Selector, letter byte, words []word) ([]word, *Mistake) {
+	value, rest := readValue(words)
 	field, check := &s.Name, func(w word) (string, *Mistake) { return w.text, nil }
 	switch {
 	case letter == 'd':
@@ -170,6 +193,8 @@ func (v Verb) flagList() string {
 		return "-d, -w, -p and --destroy."
 	case v == Apply:
 		return "-d, -w, -p and --auto-merge-disabled."
+	case v == ApprovePolicies:
+		return "-d, -w, -p, --policy-set and --clear-policy-approval."
 	case v.takesOperands():
 		return "-d, -w and -p. An address or an ID cannot start with a dash."
 	}

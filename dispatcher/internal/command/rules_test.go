@@ -13,7 +13,7 @@ import (
 
 var (
 	everything = command.Parser{Prefixes: []string{"weft", "atlantis"}, Regexp: true, Allowed: []command.Verb{
-		command.Plan, command.Apply, command.Unlock, command.Cancel, command.Version, command.Import, command.StateRm,
+		command.Plan, command.Apply, command.Unlock, command.Cancel, command.Version, command.Import, command.StateRm, command.ApprovePolicies,
 	}}
 	strict = command.Parser{
 		Prefixes: []string{"weft"}, Bot: "atlantis", NoApplyAll: true,
@@ -29,6 +29,10 @@ var optional = []struct {
 	want     command.Command
 	comments []string
 }{
+	{command.Command{Verb: command.ApprovePolicies}, []string{"weft approve_policies", `Atlantis Approve\_Policies`}},
+	{command.Command{Verb: command.ApprovePolicies, Select: protocol.Selector{Dir: "a"}, PolicySet: "no open ports", ClearApproval: true}, []string{
+		"weft approve_policies -d a --policy-set 'no open ports' --clear-policy-approval", `weft approve_policies --clear-policy-approval=true —policy-set=“no open ports” -d a`,
+	}},
 	{matching(".*runner.*"), []string{"weft plan -p .*runner.*", `weft plan -p .\*runner.\*`, "weft plan -p='.*runner.*'"}},
 	{matching(`a\.b-\d+`), []string{
 		`weft plan -p a\.b-\d+`, `weft plan -p a\\.b-\\d+`, `weft plan -p='a\.b-\d+'`, `weft plan --project=a\.b-\d+`, `weft plan -p "a\\.b-\\d\+"`, "`weft plan -p a\\.b-\\d+`",
@@ -64,6 +68,12 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	}{
 		{everything, "weft plan -p *runner*", "not a regular expression"},
 		{everything, "weft plan -p a)|(b", "not a regular expression"},
+		{everything, "weft approve_policies --policy-set", "needs a value"},
+		{everything, "weft approve_policies --policy-set a --policy-set b", "given twice"},
+		{everything, "weft approve_policies --set a", "--policy-set and"},
+		{everything, "weft approve_policies -- -target=a.b", "approve_policies"},
+		{everything, "weft apply --policy-set a", "no flag"},
+		{strict, "weft approve_policies", "--allow-commands"},
 		{everything, "weft import a.b", "an address and an ID"},
 		{everything, "weft import a.b my id", "an address and an ID"},
 		{everything, "weft import a.b -state=x", "cannot start with a dash"},

@@ -182,7 +182,10 @@ func (c Command) String() string {
 	if c.NoAutomerge {
 		words = append(words, "--auto-merge-disabled")
 	}
-	for _, flag := range [][2]string{{"-d", c.Select.Dir}, {"-w", c.Select.Workspace}, {"-p", c.Select.Name}} {
+	if c.ClearApproval {
+		words = append(words, "--clear-policy-approval")
+	}
+	for _, flag := range [][2]string{{"-d", c.Select.Dir}, {"-w", c.Select.Workspace}, {"-p", c.Select.Name}, {"--policy-set", c.PolicySet}} {
 		switch name, value := flag[0], flag[1]; {
 		case strings.HasPrefix(value, "-"):
 			words = append(words, name+"="+quote(value))

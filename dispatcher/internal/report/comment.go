@@ -73,7 +73,9 @@ func (w Writer) commentBody(v runs.View, plans []runs.PlanView, rows []row, spac
 		w.planOverview(rows, space),
 		unknown,
 		w.waitingNotes(plans),
+		denials(planDenials(plans), space),
 		problems(rows, space),
+		w.policyNotes(plans, space),
 		silenced,
 		hookNotes(v.MR.Searched.Notes, space),
 		w.deletedNotes(plans, space),
@@ -101,7 +103,8 @@ func (w Writer) planOverview(rows []row, space *room) string {
 
 // audible reports whether a plan has a row. Silence hides no failure, and no wait for a person.
 func audible(p runs.PlanView) bool {
-	return !p.Silent || p.State == runs.PlanFailed || p.State == runs.PlanApplyFailed || p.State == runs.PlanUnknown || isMissing(p, runs.ReasonOverCap)
+	return !p.Silent || p.State == runs.PlanFailed || p.State == runs.PlanApplyFailed || p.State == runs.PlanUnknown ||
+		isMissing(p, runs.ReasonOverCap, runs.ReasonDenied) || failsPolicies(p)
 }
 
 func commentDue(v runs.View, audible []runs.PlanView) bool {

@@ -15,6 +15,7 @@ var verbHelp = []struct {
 	{command.Cancel, "cancel", "Stops queued and running work, but never a running apply"},
 	{command.Import, "import ADDRESS ID", "Imports a resource into one project's state, and discards its plan"},
 	{command.StateRm, "state rm ADDRESS...", "Removes resources from one project's state without destroying them, and discards its plan"},
+	{command.ApprovePolicies, "approve_policies", "Accepts the policy failures that were shown before you commented, in the sets that you own"},
 	{command.Version, "version", "Shows the Terraform version of each project"},
 	{command.Help, "help", "Shows this text"},
 }
@@ -47,6 +48,8 @@ func (w Writer) help() string {
 			entry(true, "-p PROJECT", byName+"; not with `-d` or `-w`"),
 			entry(w.offers(command.Command{Verb: command.Plan, Destroy: true}), "--destroy", "On `plan`: plans the destruction of a chosen project that this merge request deletes"),
 			entry(w.isOn(command.Apply), "--auto-merge-disabled", "On `apply`: does not merge afterwards, even if automerge is on"),
+			entry(w.isOn(command.ApprovePolicies), "--policy-set NAME", "On `approve_policies`: only this policy set"),
+			entry(w.isOn(command.ApprovePolicies), "--clear-policy-approval", "On `approve_policies`: takes the approvals back"),
 			entry(true, "--verbose", "Nothing: the full log is always linked"),
 		),
 		w.step("For example:", command.Command{Verb: command.Plan, Select: protocol.Selector{Dir: "live/network"}, ExtraArgs: []string{"-target=aws_vpc.main"}}),

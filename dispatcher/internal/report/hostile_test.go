@@ -8,6 +8,7 @@ import (
 
 	"github.com/terraweft/weft/dispatcher/internal/command"
 	"github.com/terraweft/weft/dispatcher/internal/runs"
+	"github.com/terraweft/weft/protocol"
 )
 
 // Each has the word EVIL where it would do harm.
@@ -97,7 +98,22 @@ func notesFullOf(text string) []string {
 	} {
 		notes = append(notes, writer.Reply(v, with(apply, edit)))
 	}
-	return notes
+	return append(notes, accessNotesFullOf(text)...)
+}
+
+func accessNotesFullOf(text string) []string {
+	yes, no := &runs.Decision{Allow: true, Rule: text}, &runs.Decision{Rule: text, Reason: text}
+	fails := runs.PolicyResult{Set: text, Failures: []string{text}, Failed: 1, Warnings: []string{text}, Warned: 1, Needs: 2}
+	v := view(plan("a", runs.PlanMissing, decided(no)), plan("b", runs.PlanEmpty, decided(yes)),
+		plan("c", runs.PlanReady, decided(yes), checked(fails, runs.PolicyResult{Set: text, Error: text}), func(p *runs.PlanView) {
+			p.Result.PolicyOutput, p.Approvals = text, []runs.Approval{{Set: text, User: text}}
+		}))
+	return []string{
+		writer.Comment(v),
+		writer.Reply(v, run(command.Apply, decidedJob("a", protocol.JobApply, no), decidedJob("b", protocol.JobApply, yes))),
+		writer.Reply(v, with(run(command.ApprovePolicies, decidedJob("a", runs.JobDecision, no), decidedJob("b", runs.JobDecision, yes)),
+			func(r *runs.RunView) { r.Command.PolicySet = text })),
+	}
 }
 
 func TestRepositoryTextStaysText(t *testing.T) {

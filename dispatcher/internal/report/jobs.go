@@ -34,13 +34,14 @@ func (w Writer) applyReply(v runs.View, run runs.RunView, rows []row, space *roo
 		head, sum,
 		overview(rows, space, "The plan comment has their state."),
 		unknownWarning("apply", ofKind(rows, kindUnknown)),
+		denials(jobRulings(run), space),
 		w.skips(run),
 		w.waitingNotes(v.Plans),
 		problems(rows, space),
 		stepNotes(rows, space),
 		outputs(rows, space, endOfOutput),
 		mergeNote(run, space),
-		unlessMerging(run, w.nextSteps(v)),
+		unlessMerging(run, w.nextAfter(v, run)),
 	)
 }
 
@@ -56,7 +57,7 @@ func (w Writer) stateReply(v runs.View, run runs.RunView, rows []row, space *roo
 	if len(rows) == 0 {
 		return "Nothing was " + outcomeOf(run.Command.Verb) + ", because no project was found. Name one with `-d` or `-p`."
 	}
-	action, next := actionOf(run.Command.Verb), w.nextSteps(v)
+	action, next := actionOf(run.Command.Verb), w.nextAfter(v, run)
 	if job := run.Jobs[0]; job.State == runs.JobSucceeded && !ended(v.MR) {
 		next = join(" ", "The state has changed, so any earlier plan of this project is discarded.", w.step("To plan again, comment:", w.commandFor(command.Plan, job.Project)))
 	}
@@ -65,6 +66,7 @@ func (w Writer) stateReply(v runs.View, run runs.RunView, rows []row, space *roo
 		overview(rows, space, ""),
 		space.fitting(errorText(strings.Join(slices.Concat([]string{action}, run.Command.Operands), " "))),
 		unknownWarning(action, ofKind(rows, kindUnknown)),
+		denials(jobRulings(run), space),
 		w.skips(run),
 		problems(rows, space),
 		stepNotes(rows, space),
@@ -78,7 +80,7 @@ func actionOf(verb command.Verb) string {
 	return map[command.Verb]string{command.Apply: "apply", command.Import: "import", command.StateRm: "state rm"}[verb]
 }
 
-// skips says once for each reason why jobs did not run, and what to do.
+// skips says once for each reason why jobs did not run, and what to do. Denials have notes of their own.
 func (w Writer) skips(run runs.RunView) string {
 	type cause struct {
 		reason runs.Reason
@@ -89,7 +91,8 @@ func (w Writer) skips(run runs.RunView) string {
 		outcome = "changed"
 	}
 	var notes []string
-	for _, g := range groupBy(run.Jobs, func(job runs.Job) cause { return cause{skipReason(run, job), job.Holder} }) {
+	others := where(run.Jobs, func(job runs.Job) bool { return job.Reason != runs.ReasonDenied })
+	for _, g := range groupBy(others, func(job runs.Job) cause { return cause{skipReason(run, job), job.Holder} }) {
 		rows := make([]row, len(g))
 		for i, job := range g {
 			rows[i].project = job.Project
@@ -129,10 +132,13 @@ func skipReason(run runs.RunView, job runs.Job) runs.Reason {
 	return ""
 }
 
+// jobRows has none for a job that only records a decision.
 func (w Writer) jobRows(run runs.RunView) []row {
-	rows := make([]row, len(run.Jobs))
-	for i, job := range run.Jobs {
-		rows[i] = w.jobRow(run, job)
+	var rows []row
+	for _, job := range run.Jobs {
+		if job.Kind != runs.JobDecision {
+			rows = append(rows, w.jobRow(run, job))
+		}
 	}
 	return byRank(rows)
 }
@@ -140,6 +146,9 @@ func (w Writer) jobRows(run runs.RunView) []row {
 func (w Writer) jobRow(run runs.RunView, job runs.Job) row {
 	verb, result := run.Command.Verb, job.Result
 	r := row{project: job.Project, links: []string{w.log(job.Attempt)}}
+	if job.State != runs.JobSkipped {
+		r.rule = allowedBy("allowed", job.Decision)
+	}
 	switch job.State {
 	case runs.JobUnknown:
 		r.rank, r.kind, r.status = rankUnknown, kindUnknown, "⚠️ "+capital(cmp.Or(actionOf(verb), "job"))+" outcome unknown"
@@ -148,6 +157,10 @@ func (w Writer) jobRow(run runs.RunView, job runs.Job) row {
 	case runs.JobSkipped:
 		r.rank, r.kind, r.status = rankBlocked, "skipped", "Skipped"
 		switch {
+		case job.Reason == runs.ReasonDenied:
+			r.kind, r.status = kindDenied, "⛔ Denied"+byRule(job.Decision)
+		case job.Reason == runs.ReasonPolicy:
+			r.kind, r.status = kindBlocked, "⛔ Blocked by policy"
 		case verb == command.Plan && job.Reason == runs.ReasonLocked:
 			r.kind, r.status = "waiting", "🔒 Waiting"
 		case job.Reason == runs.ReasonNoChanges:
@@ -172,7 +185,7 @@ func (w Writer) jobRow(run runs.RunView, job runs.Job) row {
 		r.rank, r.kind, r.status = rankWorking, "not finished", "⏳ Not finished"
 	}
 	// The reply to a command that changes state gives its reasons below the table.
-	if skipReason(run, job) != "" && actionOf(verb) == "" {
+	if skipReason(run, job) != "" && actionOf(verb) == "" && r.kind != kindDenied {
 		r.status += ": " + w.explainSkip(run, job).why
 	}
 	if run.Command.Destroy {

@@ -78,6 +78,7 @@ type row struct {
 	rank    int    // the lowest comes first
 	kind    string // what the headline counts it as
 	status  string
+	rule    string // that allowed it, in words
 	changes string
 	links   []string // the most useful first
 
@@ -144,6 +145,8 @@ func names(rows []row) string {
 	return join(" and ", strings.Join(list[:last], ", "), list[last])
 }
 
+func (r row) standing() string { return join("; ", r.status, r.rule) }
+
 func (r row) allLinks() string { return join(" · ", r.links...) }
 
 // overview is a line for one project, or else a table whose tail is folded.
@@ -151,7 +154,7 @@ func (r row) allLinks() string { return join(" · ", r.links...) }
 func overview(rows []row, space *room, hint string) string {
 	if len(rows) == 1 {
 		r := rows[0]
-		return join(" · ", name(r.project), r.status, r.changes, r.allLinks())
+		return join(" · ", name(r.project), r.standing(), r.changes, r.allLinks())
 	}
 	listed, unlisted := keep(rows, space.rows)
 	space.dropped = unlisted
@@ -167,7 +170,7 @@ func overview(rows []row, space *room, hint string) string {
 	if quiet := where(listed, func(r row) bool { return r.foldAway }); len(quiet) > 0 {
 		var items []string
 		for _, r := range quiet {
-			items = append(items, "- "+join(" · ", name(r.project), r.allLinks()))
+			items = append(items, "- "+join(" · ", name(r.project), r.rule, r.allLinks()))
 		}
 		parts = append(parts, fold(count(len(quiet), "project")+" "+quiet[0].kind, strings.Join(items, "\n"), false))
 	}
@@ -204,7 +207,7 @@ func table(rows []row, space *room) string {
 		if space.terse {
 			links = cmp.Or(r.links...)
 		}
-		lines = append(lines, tableRow(name(r.project), r.status, r.changes, links))
+		lines = append(lines, tableRow(name(r.project), r.standing(), r.changes, links))
 	}
 	return strings.Join(lines, "\n")
 }

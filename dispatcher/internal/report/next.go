@@ -19,7 +19,7 @@ func (w Writer) nextSteps(v runs.View) string {
 	default:
 		return blocks(w.unlockStep(v.Plans), w.step("To plan the latest commit, comment:", command.Command{Verb: command.Plan}))
 	}
-	steps := blocks(w.unlockStep(v.Plans), w.deadlockStep(v.Plans), w.manualStep(v.Plans), w.partialStep(v.Plans), w.replanStep(v), w.applyStep(v), w.overCapStep(v.Plans))
+	steps := blocks(w.unlockStep(v.Plans), w.deadlockStep(v.Plans), w.manualStep(v.Plans), w.partialStep(v.Plans), w.replanStep(v), w.policyStep(v.Plans), w.applyStep(v), w.overCapStep(v.Plans))
 	switch {
 	case steps != "":
 		return steps
@@ -41,6 +41,14 @@ func (w Writer) nextSteps(v runs.View) string {
 		return "There is nothing to apply."
 	}
 	return ""
+}
+
+// nextAfter does not answer a denied command by suggesting an apply: the reason says what to do.
+func (w Writer) nextAfter(v runs.View, run runs.RunView) string {
+	if !anyDenied(run) || doubt(v.MR) != "" {
+		return w.nextSteps(v)
+	}
+	return blocks(w.unlockStep(v.Plans), w.deadlockStep(v.Plans), w.replanStep(v), w.policyStep(v.Plans))
 }
 
 func (w Writer) underWay() string {
@@ -103,9 +111,13 @@ func (w Writer) deadlockStep(plans []runs.PlanView) string {
 
 func (w Writer) replanStep(v runs.View) string {
 	broken := slices.DeleteFunc(inState(counted(v.Plans), runs.PlanFailed, runs.PlanMissing, runs.PlanApplyFailed), func(p runs.PlanView) bool {
-		return inDoubt(p) || p.Outdated || isMissing(p, runs.ReasonOverCap)
+		return inDoubt(p) || p.Outdated || isMissing(p, runs.ReasonOverCap, runs.ReasonDenied)
 	})
+	broken = append(broken, where(v.Plans, hasPolicyError)...)
 	lead := "Plan"
+	if slices.ContainsFunc(broken, hasPolicyError) {
+		lead = "When the policy is mended, plan"
+	}
 	if v.MR.PlanFault != nil || len(inState(broken, runs.PlanFailed, runs.PlanApplyFailed)) > 0 {
 		lead = "Push a fix, or plan"
 	}
@@ -121,10 +133,10 @@ func (w Writer) replanStep(v runs.View) string {
 }
 
 func (w Writer) applyStep(v runs.View) string {
-	ready := where(inState(v.Plans, runs.PlanReady), func(p runs.PlanView) bool { return !p.Outdated && !p.Result.Mocked })
+	ready := where(inState(v.Plans, runs.PlanReady), func(p runs.PlanView) bool { return !p.Outdated && !p.Result.Mocked && p.PassesPolicies() })
 	all := command.Command{Verb: command.Apply}
 	if len(ready) == 0 {
-		if v.MR.ApplyFault == nil {
+		if v.MR.ApplyFault == nil || slices.ContainsFunc(v.Plans, failsPolicies) {
 			return ""
 		}
 		return w.step("When the cause of the apply run's failure is mended, comment:", all)

@@ -93,7 +93,8 @@ func (w Writer) readyNotes(plans []runs.PlanView) string {
 	if mocked := where(ready, func(p runs.PlanView) bool { return p.Result.Mocked }); len(mocked) > 0 {
 		note := "🧪 " + names(projectRows(mocked)) + pick(len(mocked), " was", " were") + " planned on **mock outputs**."
 		if !w.Shadow {
-			note += " Such a plan cannot be applied as it is. Weft plans the project again after it has applied those that it depends on."
+			note += " Such a plan cannot be applied as it is. Weft plans the project again after an apply of one that it depends on. " +
+				"If the mocks are still used then, as under `skip_outputs`, take them out of the configuration."
 		}
 		notes = append(notes, note)
 	}

@@ -42,6 +42,8 @@ var reasons = map[runs.Reason]wording{
 	runs.ReasonShadow:         {why: "Weft runs in shadow mode here, and only plans", advice: "Give this command to Atlantis."},
 	runs.ReasonUnlockLabel:    {why: "this merge request has the label that forbids it", advice: "Remove the label that `--disable-unlock-label` names, then write the command again."},
 	runs.ReasonHookFailed:     {why: "a post-workflow hook failed", advice: "Mend the cause, then write the command again."},
+	runs.ReasonDenied:         {why: "access was denied"},
+	runs.ReasonPolicy:         {why: "the plan does not pass its policies", advice: "The plan comment says what they found."},
 	runs.ReasonManual:         {why: "autoplan is off for the project", replan: true},
 	runs.ReasonDeleted:        {why: "the merge request deletes the project", advice: "Nothing is destroyed unasked: the plan comment has the command for that."},
 	runs.ReasonOverCap:        {why: "more projects are affected than Weft plans unasked", replan: true},
@@ -50,7 +52,7 @@ var reasons = map[runs.Reason]wording{
 	runs.ReasonParentPending:  {why: "a project that must go first is not applied yet", advice: "Apply that one first, or both with one command."},
 	runs.ReasonChanged:        {why: "planning again after an earlier project's apply gave other changes than those shown", advice: "**The plan comment shows the new plan, which needs a new apply.**"},
 	runs.ReasonNoChanges:      {why: "planning again after an earlier project's apply left nothing to do"},
-	runs.ReasonMocked:         {why: "the plan was made on mock outputs", advice: "It needs a plan on real ones, once the projects that it depends on are applied."},
+	runs.ReasonMocked:         {why: "the plan was made on mock outputs", advice: "It needs a plan on real ones: apply the projects that it depends on, or take out mocks that always count, as under `skip_outputs`."},
 	runs.ReasonOutputsChanged: {why: "a dependency's outputs have changed since the plan", advice: "Weft makes a new plan, which needs a new apply."},
 }
 

@@ -37,9 +37,11 @@ func (w Writer) answer(v runs.View, run runs.RunView, rows []row, space *room) s
 	case command.Version:
 		return versionReply(run, rows, space)
 	case command.Unlock:
-		return w.unlockReply(v, run)
+		return w.unlockReply(v, run, space)
 	case command.Cancel:
-		return w.cancelReply(v, run)
+		return w.cancelReply(v, run, space)
+	case command.ApprovePolicies:
+		return w.approveReply(v, run, space)
 	default:
 		return w.help()
 	}
@@ -73,13 +75,13 @@ func (w Writer) refusal(v runs.View, run runs.RunView, space *room) string {
 	case words.replan && doubt(v.MR) != runs.ReasonClosed:
 		next = w.nextOrPlan(v, run)
 	}
-	return blocks(text, cause, next)
+	return blocks(text, denials(jobRulings(run), space), cause, next)
 }
 
 func outcomeOf(verb command.Verb) string {
 	return cmp.Or(map[command.Verb]string{
 		command.Plan: "planned", command.Apply: "applied", command.Unlock: "unlocked", command.Cancel: "cancelled",
-		command.Import: "imported", command.StateRm: "removed",
+		command.Import: "imported", command.StateRm: "removed", command.ApprovePolicies: "approved",
 	}[verb], "run")
 }
 
@@ -130,13 +132,18 @@ func (w Writer) planReply(v runs.View, run runs.RunView, rows []row, space *room
 		}
 		return blocks(join(" ", "No plan was made.", see), w.waitingNotes(waiting), w.deletedNotes(chosen, space))
 	case len(rows) == 1:
-		return blocks(join(" ", "Plan for "+head+": "+tally(rows)+".", see), overview(rows, space, ""), w.readyNotes(chosen), stepNotes(rows, space), w.waitingNotes(waiting))
+		planned := where(chosen, func(p runs.PlanView) bool { return p.Project == rows[0].project && audible(p) && !anyDenied(run) })
+		return blocks(join(" ", "Plan for "+head+": "+tally(rows)+".", see), overview(rows, space, ""), denials(jobRulings(run), space),
+			w.policyNotes(planned, space), w.readyNotes(chosen), stepNotes(rows, space), w.waitingNotes(waiting))
 	}
 	var failures string
 	if failed := ofKind(rows, kindFailed); len(failed) > 0 {
 		failures = "❌ Failed: " + names(failed) + "."
 	}
-	return blocks(join(" ", "Plan for "+head+": "+tally(rows)+".", see), failures, w.skips(run), w.waitingNotes(waiting))
+	if blocked := where(chosen, failsPolicies); len(blocked) > 0 {
+		failures = blocks(failures, "⛔ Blocked by policy: "+names(projectRows(blocked))+".")
+	}
+	return blocks(join(" ", "Plan for "+head+": "+tally(rows)+".", see), failures, denials(jobRulings(run), space), w.skips(run), w.waitingNotes(waiting))
 }
 
 func versionReply(run runs.RunView, rows []row, space *room) string {
@@ -144,6 +151,7 @@ func versionReply(run runs.RunView, rows []row, space *room) string {
 		return "This merge request affects no project. Name one with `-d` to see its version."
 	}
 	parts := []string{"Versions at " + commit(run.Source.Head) + ":"}
+	rulings := decisions(run, space)
 	hidden := 0
 	for _, g := range groupBy(rows, func(r row) string { return r.output }) {
 		if part := blocks(names(g), g[0].output); len(parts) <= maxInline && space.take(part) {
@@ -158,13 +166,13 @@ func versionReply(run runs.RunView, rows []row, space *room) string {
 	if others := where(rows, func(r row) bool { return r.output == "" }); len(others) > 0 {
 		parts = append(parts, overview(others, space, ""), problems(rows, space))
 	}
-	return blocks(parts...)
+	return blocks(blocks(parts...), rulings)
 }
 
-func (w Writer) unlockReply(v runs.View, run runs.RunView) string {
+func (w Writer) unlockReply(v runs.View, run runs.RunView, space *room) string {
 	t := run.Tally
 	if t == (runs.Tally{}) {
-		return "There was no lock to free, and no place in line."
+		return blocks("There was no lock to free, and no place in line"+whereAllowed(run), decisions(run, space))
 	}
 	var freed, doubtful string
 	if t.Freed > 0 {
@@ -173,11 +181,19 @@ func (w Writer) unlockReply(v runs.View, run runs.RunView) string {
 	if t.InDoubt > 0 {
 		doubtful = fmt.Sprintf("⚠️ %s had an apply with its outcome unknown. Terraform may still be running there, so read the next plan with care.", count(t.InDoubt, "project"))
 	}
-	return blocks(join(" ", freed, stopped(t)), doubtful, w.planAgain(v, run))
+	return blocks(join(" ", freed, stopped(t)), doubtful, decisions(run, space), w.planAgain(v, run))
 }
 
-func (w Writer) cancelReply(v runs.View, run runs.RunView) string {
-	return blocks(cmp.Or(stopped(run.Tally), "There was nothing to cancel."), w.planAgain(v, run))
+func (w Writer) cancelReply(v runs.View, run runs.RunView, space *room) string {
+	return blocks(cmp.Or(stopped(run.Tally), "There was nothing to cancel"+whereAllowed(run)), decisions(run, space), w.planAgain(v, run))
+}
+
+// whereAllowed ends a sentence that says nothing of the denied projects.
+func whereAllowed(run runs.RunView) string {
+	if anyDenied(run) {
+		return ", where you are allowed."
+	}
+	return "."
 }
 
 func stopped(t runs.Tally) string {

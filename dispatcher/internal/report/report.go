@@ -29,6 +29,8 @@ type Writer struct {
 	ProjectStatuses       bool // each project has statuses of its own too
 	QuietStatusNoProjects bool // no statuses for a merge request with no project
 	QuietStatusNoPlans    bool // nor for one whose projects nobody has to plan
+	PolicyChecks          bool // the policy_check status is set even before a plan is checked
+	QuietPolicies         bool // the comment does not say that policies pass
 }
 
 // command is the comment to write.
@@ -50,7 +52,7 @@ func (w Writer) commandFor(verb command.Verb, p protocol.Project) command.Comman
 
 // isOn reports whether commands with the verb work here.
 func (w Writer) isOn(verb command.Verb) bool {
-	changesThings := verb == command.Apply || verb == command.Unlock || verb == command.Import || verb == command.StateRm
+	changesThings := verb == command.Apply || verb == command.Unlock || verb == command.Import || verb == command.StateRm || verb == command.ApprovePolicies
 	return w.Parser.IsOn(verb) && (!w.Shadow || !changesThings)
 }
 

@@ -25,6 +25,8 @@ const (
 	kindUnknown = "outcome unknown"
 	kindFailed  = "failed"
 	kindEmpty   = "with no changes"
+	kindDenied  = "denied"
+	kindBlocked = "blocked by policy"
 )
 
 const destroyMark = " (**destroy plan** of a deleted project)"
@@ -57,6 +59,7 @@ func (w Writer) planRow(p runs.PlanView) row {
 	if outdated(p) {
 		return r
 	}
+	r.rule = allowedBy("plan allowed", p.Decision)
 	switch p.State {
 	case runs.PlanReady, runs.PlanApplying, runs.PlanApplied, runs.PlanApplyFailed, runs.PlanUnknown:
 		r.changes = changes(p.Result.Counts, future)
@@ -123,6 +126,9 @@ func (w Writer) planStanding(p runs.PlanView) (rank int, kind, status string) {
 		if p.Reason == runs.ReasonNotStarted {
 			rank, status = min(rank, rankFailed), status+"; ❌ "+explain(p.Reason).why
 		}
+		if failsPolicies(p) {
+			return min(rank, rankFailed), kindBlocked, "⛔ " + strings.Replace(strings.TrimPrefix(status, "⚠️ "), "Ready", "Blocked by policy", 1)
+		}
 		if p.Result.Mocked {
 			return rank, "on mock outputs", strings.Replace(status, "Ready", "Preview", 1)
 		}
@@ -144,6 +150,8 @@ func missingStanding(p runs.PlanView) (rank int, kind, status string) {
 		return rankBlocked, "moved", "Moved to " + code(p.MovedTo)
 	case p.Reason == runs.ReasonDeleted:
 		return rankBlocked, "deleted", "Deleted"
+	case p.Reason == runs.ReasonDenied:
+		return rankBlocked, kindDenied, "⛔ Denied" + byRule(p.Decision)
 	case p.Reason == runs.ReasonManual:
 		return rankDone, "with autoplan off", "Not planned: autoplan is off"
 	case p.Reason == runs.ReasonOverCap:

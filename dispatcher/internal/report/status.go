@@ -30,6 +30,7 @@ func (w Writer) Statuses(v runs.View) []forge.Status {
 		return w.lastApplyStatus(v)
 	}
 	statuses := w.statusPair(v, w.StatusName+"/plan", w.StatusName+"/apply")
+	statuses = slices.Insert(statuses, 1, w.policyStatus(v)...)
 	if w.ProjectStatuses && len(v.Plans) <= maxProjectStatuses {
 		statuses = append(statuses, w.projectStatuses(v)...)
 	}
@@ -137,6 +138,8 @@ func planStatus(v runs.View) (forge.StatusState, string) {
 		return forge.StatusRunning, planRunning
 	case reason != "":
 		return forge.StatusFailed, "No current plan: " + explain(reason).why
+	case failed > 0 && failed == len(missing(v.Plans, runs.ReasonDenied)):
+		return forge.StatusFailed, fmt.Sprintf("Planning was denied for %d of %s", failed, count(len(v.Plans), "project"))
 	case failed > 0:
 		return forge.StatusFailed, fmt.Sprintf("%d of %s failed or must be planned again", failed, count(len(v.Plans), "project"))
 	case len(v.Plans) == 0:
