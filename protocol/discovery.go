@@ -23,6 +23,15 @@ type Search struct {
 	FileList []string `json:"file_list,omitempty"`
 	// Untracked counts the files that hooks made as changed.
 	Untracked bool `json:"untracked,omitempty"`
+	// FlagFiles come from the server's workflows. The worker reads the repository's own from its file.
+	FlagFiles FlagFiles `json:"flag_files,omitzero"`
+}
+
+// FlagFiles are the paths that workflows give to -var-file and -backend-config. They start
+// from a project's folder, and may hold $NAME or ${NAME}.
+type FlagFiles struct {
+	Default    string              `json:"default,omitempty"` // the workflow of a project that asks for none
+	ByWorkflow map[string][]string `json:"by_workflow,omitempty"`
 }
 
 // Autodiscover says whether folders that atlantis.yaml does not list are projects.

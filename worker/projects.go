@@ -51,7 +51,9 @@ func ListProjects(ctx context.Context, query ProjectQuery) (ProjectList, error) 
 	branch := local.Branch(ctx, query.Base)
 	rules := query.Repos.Rules(local.ID(ctx), branch)
 	in := discovery.Input{
-		Search:       protocol.Search{ConfigFile: rules.ConfigFile, Autodiscover: rules.Autodiscover, DefaultMode: query.Autodiscover},
+		Search: protocol.Search{
+			ConfigFile: rules.ConfigFile, Autodiscover: rules.Autodiscover, DefaultMode: query.Autodiscover, FlagFiles: rules.FlagFiles(),
+		},
 		TargetBranch: branch, Tree: files, All: query.Base == "", Listing: true,
 		Target: func(ctx context.Context) (discovery.Tree, error) { return local.FilesAt(ctx, list.MergeBase) },
 		Graph: graph.Options{

@@ -23,9 +23,7 @@ func (s *search) findAffected() {
 	s.head.load(slices.DeleteFunc(dirs, func(dir string) bool { return !s.head.knows(dir) }))
 
 	for _, dir := range s.head.dirs() {
-		// Asking for an unlisted folder's project reads its code.
-		untouched := s.head.listed[dir] == nil && read[dir] == nil && wasRead[dir] == nil && len(sorted(s.Changed).under(dir)) == 0
-		if untouched || s.deleted[dir] != nil {
+		if s.deleted[dir] != nil {
 			continue
 		}
 		for _, p := range s.head.in(dir) {
@@ -66,11 +64,16 @@ func (s *search) affect(p *project, read []string) {
 	for _, watched := range p.watched(s.Changed) {
 		why[watched.File] = watched.Why
 	}
-	for _, file := range read {
-		if !p.mutes(file) {
-			why[file] = "" // the chain is worked out only for those that are shown
+	count := func(files []string, reason string) {
+		for _, file := range files {
+			if !p.mutes(file) {
+				why[file] = reason
+			}
 		}
 	}
+	count(p.varFiles(s.Changed).Among(s.Changed), "one of its var files")
+	count(p.flagged().Among(s.Changed), "named by its workflow")
+	count(read, "") // the chain is worked out only for those that are shown
 	if len(why) == 0 {
 		return
 	}

@@ -35,6 +35,9 @@ type catalog struct {
 	ignored         []string
 	fileList        *patterns
 	defaults        *patterns
+	varFiles        sorted
+	serverFiles     protocol.FlagFiles
+	flagFiles       map[string][]string // by the workflow that a project asks for
 
 	code  map[string]*graph.Project
 	extra map[string][]*project // the unlisted projects that were asked for so far, by folder
@@ -50,7 +53,9 @@ func newCatalog(ctx context.Context, in Input, config config) (*catalog, error) 
 		hasCode: setOf(built.Dirs()), isRoot: setOf(built.Roots()),
 		listed: map[string][]*project{}, named: map[string]*project{},
 		code: map[string]*graph.Project{}, extra: map[string][]*project{},
+		serverFiles: in.Search.FlagFiles, flagFiles: map[string][]string{},
 	}
+	c.varFiles = slices.DeleteFunc(slices.Clone(c.paths), func(file string) bool { return !isVarFile(file) })
 	c.discovers, c.ignored = config.autodiscover(in.Search)
 	if err := built.TerragruntError(); err != nil {
 		c.notice("terragrunt was not used because %v", err)
@@ -131,10 +136,20 @@ func (c *catalog) newListed(dir string, entry *repoconfig.Project, number int) (
 		return p, nil
 	}
 	var err error
-	if p.whenModified, err = newPatterns(dir, entry.WhenModified); err != nil {
+	if p.whenModified, err = newPatterns(dir, exclusionsLast(entry.WhenModified)); err != nil {
 		return nil, fmt.Errorf("%s:%d: when_modified: %w", c.name, entry.Line, err)
 	}
 	return p, nil
+}
+
+// allows reports whether an unlisted folder may run in a workspace. A cloud block that names one allows no other.
+func (c *catalog) allows(dir, workspace string) bool {
+	named := c.graph.Workspace(dir)
+	if named != "" && named != workspace {
+		c.notice("%s runs only in the workspace that its cloud block names: select it with -w %s", dir, named)
+		return false
+	}
+	return true
 }
 
 func lists(entry *repoconfig.Project, dir string) bool {
@@ -162,7 +177,7 @@ func (c *catalog) in(dir string) []*project {
 	if listed := c.listed[dir]; listed != nil || !c.knows(dir) {
 		return listed
 	}
-	return []*project{c.unlisted(dir, cmp.Or(c.codeOf(dir).Workspace, protocol.DefaultWorkspace))}
+	return []*project{c.unlisted(dir, cmp.Or(c.graph.Workspace(dir), protocol.DefaultWorkspace))}
 }
 
 // unlisted returns the same value each time for a folder and workspace.

@@ -162,12 +162,8 @@ func (s *search) findAsked() {
 	if selector.IsZero() {
 		return
 	}
-	matches, workspace := selector.Matcher(), cmp.Or(selector.Workspace, protocol.DefaultWorkspace)
+	matches := selector.Matcher()
 	for _, dir := range s.head.dirs() {
-		// An unlisted folder's workspace is in its code, which is not worth reading if the folder does not match.
-		if s.head.listed[dir] == nil && !matches(protocol.Project{Dir: dir, Workspace: workspace}) {
-			continue
-		}
 		for _, p := range s.head.in(dir) {
 			if matches(p.Project) {
 				s.addLiving(p)
@@ -175,7 +171,7 @@ func (s *search) findAsked() {
 		}
 	}
 	if selector.Name == "" {
-		s.addExact(protocol.Project{Dir: cmp.Or(selector.Dir, "."), Workspace: workspace})
+		s.addExact(protocol.Project{Dir: cmp.Or(selector.Dir, "."), Workspace: cmp.Or(selector.Workspace, protocol.DefaultWorkspace)})
 	}
 }
 
@@ -189,7 +185,7 @@ func (s *search) addLiving(p *project) {
 // addExact adds a project if it is listed so, or if its folder is unlisted and holds code.
 func (s *search) addExact(want protocol.Project) {
 	if gone := s.deleted[want.Dir]; gone != nil {
-		if gone[0].entry == nil && want.Name == "" {
+		if gone[0].entry == nil && want.Name == "" && s.target.allows(want.Dir, want.Workspace) {
 			match := s.add(s.target.unlisted(want.Dir, want.Workspace))
 			match.Deleted, match.MovedTo = true, s.matches[gone[0]].MovedTo
 		}
@@ -201,7 +197,7 @@ func (s *search) addExact(want protocol.Project) {
 			s.add(p)
 		}
 	}
-	if listed == nil && want.Name == "" && s.head.hasCode[want.Dir] && !s.head.ignores(want.Dir) {
+	if listed == nil && want.Name == "" && s.head.hasCode[want.Dir] && !s.head.ignores(want.Dir) && s.head.allows(want.Dir, want.Workspace) {
 		s.add(s.head.unlisted(want.Dir, want.Workspace))
 	}
 }

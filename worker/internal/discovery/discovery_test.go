@@ -43,7 +43,7 @@ func TestWhichProjectsAChangeAffects(t *testing.T) {
 		"patterns add":               {config: patterns("../docs"), change: files{"docs/x.md": "x"}, want: []string{"a*"}},
 		"no patterns, but the graph": {config: patterns(""), change: module, want: []string{"a*"}},
 		"! beats the graph":          {config: patterns("'*.tf', '!../modules/**'"), change: module},
-		"the last pattern wins":      {config: patterns("'!../modules/**', '../modules/m/*.tf'"), change: module, want: []string{"a*"}},
+		"! beats a later pattern":    {config: patterns("'!../modules/**', '../modules/m/*.tf'"), change: module},
 		"the file list adds":         {change: files{"a/nested/x/y.md": ""}, search: protocol.Search{FileList: []string{"**/*.md"}}, want: []string{"a/nested*"}},
 		"the file list excludes":     {change: both, search: protocol.Search{FileList: []string{"**/*.tf", "!b"}}, want: []string{"a*"}},
 		"broken code":                {change: files{"modules/m/main.tf": "<<<", "b/main.tf": edited}, want: []string{"a*!", "b*"}},

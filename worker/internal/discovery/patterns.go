@@ -64,6 +64,19 @@ func newPatterns(dir string, list []string) (*patterns, error) {
 	return p, err
 }
 
+// exclusionsLast reorders a list so that its ! patterns always win.
+func exclusionsLast(list []string) []string {
+	var adding, excluding []string
+	for _, pattern := range list {
+		if strings.HasPrefix(strings.TrimSpace(pattern), "!") {
+			excluding = append(excluding, pattern)
+		} else {
+			adding = append(adding, pattern)
+		}
+	}
+	return append(adding, excluding...)
+}
+
 // outermost drops each of the sorted prefixes that starts with an earlier one.
 func outermost(prefixes []string) (kept []string) {
 	for _, prefix := range prefixes {

@@ -83,7 +83,7 @@ func isCode(file string) bool {
 	case ".tf", ".tofu":
 		return true
 	}
-	return strings.TrimSuffix(path.Base(file), ".json") == "terragrunt.hcl"
+	return strings.TrimSuffix(path.Base(file), ".json") == "terragrunt.hcl" || path.Base(file) == "terragrunt.stack.hcl"
 }
 
 // mutes reports whether a ! pattern keeps a file that the code reads from affecting the project.
@@ -99,6 +99,9 @@ func (p *project) describe(found *protocol.Found) {
 	found.Tool, found.Error = p.tool(), p.problem
 	if !utf8.ValidString(p.Dir) { // JSON cannot carry every name that git can
 		found.Error = fmt.Sprintf("the name of the folder %q is not UTF-8: rename it", p.Dir)
+	}
+	if p.flagged().Vague {
+		p.catalog.notice("%s may read more files than were found: its workflow takes the whole path of a file from a variable", p)
 	}
 	code := p.code()
 	if code == nil {
@@ -140,7 +143,8 @@ func (p *project) tool() (tool protocol.Tool) {
 func (p *project) digests(tool protocol.Tool, head protocol.Commit) (inputs, generated protocol.Digest) {
 	c, committed, made := p.catalog, sha256.New(), sha256.New()
 	fmt.Fprintf(committed, "%q %q %q %t\n", tool.Distribution, tool.Version, tool.Required, tool.Terragrunt)
-	var files []string
+	flagged := p.flagged()
+	files := slices.Concat(flagged.Inputs(), p.varFiles(nil).Inputs())
 	for _, watched := range p.watched(c.paths) {
 		files = append(files, watched.File)
 	}
@@ -149,7 +153,7 @@ func (p *project) digests(tool protocol.Tool, head protocol.Commit) (inputs, gen
 		files = append(files, code.Inputs()...)
 	}
 	// What it reads is not all known, so its plan holds only for this head and this whole folder.
-	if code == nil || len(code.Unresolved) > 0 {
+	if code == nil || len(code.Unresolved) > 0 || flagged.Vague {
 		fmt.Fprintln(committed, head)
 		files = append(files, slices.DeleteFunc(slices.Clone(c.paths.under(p.folder)), func(file string) bool { return !p.owns(file) })...)
 	}

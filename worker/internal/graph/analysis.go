@@ -19,16 +19,19 @@ type analysis struct {
 	patterns []patternRead
 	sources  []loaded
 
-	uses    []string // the folders that it calls, links to or takes as its source
-	parents []string // the configurations that it includes
-	backend bool
-	traits  unitTraits
+	uses       []string // the folders that it calls, links to or takes as its source
+	parents    []string // the configurations that it includes
+	sourceDirs []string // those of uses that are its source
+	templates  []string // those of uses that are the units and stacks of a stack
+	copied     []string // the code files that it generates its own from
+	backend    bool
+	traits     unitTraits
 
 	repo   *repo
 	tofu   bool // .tofu files hide their .tf twins
 	budget eval.Budget
-	// templates counts those evaluated, against maxTemplates.
-	templates int
+	// rendered counts the templates evaluated, against maxTemplates.
+	rendered int
 }
 
 // watch is a folder from which files are picked up by their name, so that a deleted one counts too.
@@ -67,9 +70,12 @@ func (s site) problem(format string, args ...any) Problem {
 func (r *repo) analyze(dir string, openTofu bool, hint *foundUnit) *analysis {
 	a := &analysis{Project: Project{Dir: dir}, repo: r, exact: map[string]string{}}
 	home := a.note(dir, "its own folder").path
-	if r.folders[home].config != "" {
+	switch f := r.folders[home]; {
+	case f.stack:
+		a.analyzeStack(home)
+	case f.config != "":
 		a.analyzeUnit(home, openTofu, hint)
-	} else {
+	default:
 		a.chooseTool([]string{home}, openTofu)
 		a.analyzeRoot(rootModule{dirs: []string{home}})
 	}
@@ -77,6 +83,9 @@ func (r *repo) analyze(dir string, openTofu bool, hint *foundUnit) *analysis {
 	a.Dependencies = slices.Compact(a.Dependencies)
 	return a
 }
+
+// follows returns the folders whose reads are also its own.
+func (a *analysis) follows() []string { return slices.Concat(a.Dependencies, a.templates) }
 
 // note records that the project reads a path and every link on the way to it.
 func (a *analysis) note(name, why string) place {

@@ -56,7 +56,7 @@ func Build(ctx context.Context, tree Tree, options Options) (*Graph, error) {
 	g := &Graph{repo: newRepo(tree, options.Cache), openTofu: options.OpenTofu}
 	g.index = sync.OnceValue(g.newIndex)
 
-	dirs := slices.DeleteFunc(slices.Collect(maps.Keys(g.repo.folders)), inCache)
+	dirs := slices.DeleteFunc(slices.Collect(maps.Keys(g.repo.folders)), InCache)
 	roles := newRoles(g.repo, inParallel(ctx, dirs, g.repo.survey))
 	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return !roles.mayBeProject(dir) })
 	g.analyses = inParallel(ctx, dirs, func(dir string) *analysis { return g.repo.analyze(dir, g.openTofu, nil) })
@@ -124,12 +124,12 @@ func (g *Graph) isRoot(dir string) bool {
 
 // Dirs returns every folder with Terraform or Terragrunt code, sorted, but for caches and linked folders.
 func (g *Graph) Dirs() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.repo.folders)), func(dir string) bool { return inCache(dir) || !g.hasCode(dir) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.repo.folders)), func(dir string) bool { return InCache(dir) || !g.hasCode(dir) })
 }
 
 func (g *Graph) hasCode(dir string) bool {
 	f := g.repo.folders[g.repo.resolve(dir).path]
-	return f != nil && (f.code || f.config != "")
+	return f != nil && (f.code || f.config != "" || f.stack)
 }
 
 // TerragruntError says why the program's answer was needed but could not be used, or is nil.
@@ -144,12 +144,30 @@ func (g *Graph) Project(dir string) (*Project, bool) {
 	parts := g.closure(dir)
 	p := parts[0].Project
 	p.graph, p.parts, p.Errors, p.Unresolved = g, parts, nil, nil
+	if parts[0].traits.stack { // a template makes no sense where it lies
+		parts = parts[:1]
+	}
 	for _, part := range parts {
 		p.Errors = append(append(p.Errors, part.Errors...), part.faults()...)
 		p.Unresolved = append(p.Unresolved, part.Unresolved...)
 	}
 	p.Errors, p.Unresolved = tidy(p.Errors), tidy(p.Unresolved)
 	return &p, true
+}
+
+// Workspace is that of Project, for far less work.
+func (g *Graph) Workspace(dir string) string {
+	if !g.hasCode(dir) {
+		return ""
+	}
+	return g.analysisOf(dir).Workspace
+}
+
+func (g *Graph) analysisOf(dir string) *analysis {
+	if a := g.analyses[dir]; a != nil {
+		return a
+	}
+	return g.others.get(dir, func() *analysis { return g.repo.analyze(dir, g.openTofu, nil) })
 }
 
 // closure returns the analyses of dirs, and then of what they depend on.
@@ -159,11 +177,8 @@ func (g *Graph) closure(dirs ...string) []*analysis {
 	for queue := slices.Clone(dirs); len(queue) > 0; queue = queue[1:] {
 		if dir := queue[0]; !seen[dir] {
 			seen[dir] = true
-			a := g.analyses[dir]
-			if a == nil {
-				a = g.others.get(dir, func() *analysis { return g.repo.analyze(dir, g.openTofu, nil) })
-			}
-			all, queue = append(all, a), append(queue, a.Dependencies...)
+			a := g.analysisOf(dir)
+			all, queue = append(all, a), append(queue, a.follows()...)
 		}
 	}
 	return all

@@ -31,7 +31,7 @@ func (g *Graph) newIndex() *index {
 				x.byTree[dir] = append(x.byTree[dir], a)
 			}
 		}
-		for _, dir := range a.Dependencies {
+		for _, dir := range a.follows() {
 			x.dependents[dir] = append(x.dependents[dir], a.Dir)
 		}
 	}

@@ -16,9 +16,10 @@ type rootModule struct {
 	dirs []string
 	// remote says that the rest of the module is downloaded.
 	remote bool
-	// inputs and varFiles are what Terragrunt passes.
-	inputs   func(name string) (v eval.Value, sure bool)
-	varFiles []loaded
+	// inputs, varFiles and generated are what Terragrunt adds.
+	inputs    func(name string) (v eval.Value, sure bool)
+	varFiles  []loaded
+	generated []loaded
 }
 
 // module is a folder of Terraform code within one root module. However often it is called it is
@@ -49,10 +50,11 @@ func (a *analysis) analyzeRoot(root rootModule) {
 	}
 	for _, file := range top.files {
 		facts := file.outline()
-		a.backend = a.backend || facts.Backend
+		a.backend = a.backend || facts.Backend && !facts.Stub
 		a.Workspace = cmp.Or(facts.Workspace, a.Workspace)
 		a.Required = append(a.Required, facts.Required...)
 	}
+	top.files = append(top.files, root.generated...)
 	var readers []*reader
 	for _, m := range top.withCallees() {
 		readers = append(readers, &m.reader)
@@ -115,6 +117,9 @@ func (m *module) locate(file loaded, call syntax.Link) (dirs []string) {
 	sources := m.scope.Eval(call.Path).Texts()
 	for _, source := range sources {
 		source = strings.ReplaceAll(bare(source), `\`, "/")
+		if name, rooted := strings.CutPrefix(source, eval.Root); rooted {
+			source = "./" + relative(m.home, path.Join(".", name))
+		}
 		if !isLocalModule(source) && !strings.HasPrefix(source, eval.Wild) {
 			continue
 		}
@@ -126,7 +131,7 @@ func (m *module) locate(file loaded, call syntax.Link) (dirs []string) {
 		if dir != "" {
 			dirs = append(dirs, dir)
 		}
-		if !m.repo.isFolder(dir) && len(sources) == 1 && !call.Guessed() && !m.root.remote {
+		if !m.repo.isFolder(dir) && len(sources) == 1 && !call.Guessed() && !m.root.remote && !slices.Contains(m.root.generated, file) {
 			m.Errors = append(m.Errors, at.problem("module %q: there is no folder %q in the repository: correct the source", call.Name, source))
 		}
 	}

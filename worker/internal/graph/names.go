@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	unitFile = "terragrunt.hcl"
-	unitJSON = "terragrunt.hcl.json"
-	lockFile = ".terraform.lock.hcl"
+	unitFile  = "terragrunt.hcl"
+	unitJSON  = "terragrunt.hcl.json"
+	stackFile = "terragrunt.stack.hcl"
+	lockFile  = ".terraform.lock.hcl"
 )
 
 // extension is that of a file's name, less a final .json.
@@ -25,6 +26,11 @@ func isCode(base string) bool {
 }
 
 func isTofu(name string) bool { return extension(name) == ".tofu" }
+
+func isTest(name string) bool {
+	stem := strings.TrimSuffix(strings.TrimSuffix(name, ".hcl"), ".json")
+	return stem != name && (strings.HasSuffix(stem, ".tftest") || strings.HasSuffix(stem, ".tofutest"))
+}
 
 func isValues(base string) bool {
 	return extension(base) == ".tfvars" && (!strings.HasPrefix(base, ".") || isAutoLoaded(base))
@@ -59,7 +65,8 @@ func hasStep(dir string, names ...string) bool {
 	return false
 }
 
-func inCache(dir string) bool { return hasStep(dir, ".terraform", ".terragrunt-cache") }
+// InCache reports whether a path lies among Terraform's or Terragrunt's downloads.
+func InCache(name string) bool { return hasStep(name, ".terraform", ".terragrunt-cache") }
 
 func escapes(name string) bool { return name == ".." || strings.HasPrefix(name, "../") }
 

@@ -44,7 +44,9 @@ type Project struct {
 func (p *Project) Reads(name string) (why string, ok bool) {
 	for i, part := range p.parts {
 		if why, ok := p.graph.reads(part, name); ok {
-			if i > 0 {
+			if i > 0 && p.parts[0].traits.stack {
+				why = "read by its template " + part.Dir
+			} else if i > 0 {
 				why = "read by its dependency " + part.Dir
 			}
 			return why, true

@@ -257,7 +257,7 @@ func (r *reader) readTemplates(at site, read syntax.Read) {
 		if len(file.outline().Reads) == 0 || slices.Contains(r.within, name) {
 			continue
 		}
-		if r.templates++; r.templates > maxTemplates {
+		if r.rendered++; r.rendered > maxTemplates {
 			r.giveUp(at, r.home)
 			return
 		}

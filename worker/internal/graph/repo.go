@@ -25,9 +25,10 @@ type repo struct {
 	cache   *Cache
 	failure atomic.Pointer[error] // the first read that failed
 
-	sources  memo[sourceKey, *source]
-	texts    memo[string, string]
-	patterns memo[glob, *pattern]
+	sources   memo[sourceKey, *source]
+	generated memo[sourceKey, *source] // by their text
+	texts     memo[string, string]
+	patterns  memo[glob, *pattern]
 }
 
 // folder lists paths from the root, sorted.
@@ -35,6 +36,7 @@ type folder struct {
 	files, folders []string
 	code           bool   // it has Terraform or OpenTofu files
 	config         string // its Terragrunt configuration, if any
+	stack          bool   // it has a Terragrunt stack
 }
 
 func newRepo(tree Tree, cache *Cache) *repo {
@@ -43,6 +45,7 @@ func newRepo(tree Tree, cache *Cache) *repo {
 		f, base := r.addFolder(path.Dir(name)), path.Base(name)
 		f.files = append(f.files, name)
 		f.code = f.code || isCode(base)
+		f.stack = f.stack || base == stackFile
 		if base == unitJSON || base == unitFile && f.config == "" { // Terragrunt prefers JSON
 			f.config = name
 		}

@@ -13,10 +13,14 @@ type survey struct {
 	uses    []string // the folders that it calls or links into
 	linked  []string // the files of other folders that it links to
 	backend []string // its files with a backend
+	filled  bool     // one of those blocks is not empty
 }
 
 func (r *repo) survey(dir string) (s survey) {
 	for _, name := range r.filesIn(dir) {
+		if isTest(name) {
+			s.uses = append(s.uses, r.testHelpers(name)...)
+		}
 		code := isCode(path.Base(name))
 		if !code && !r.files[name].Link {
 			continue
@@ -36,7 +40,7 @@ func (r *repo) survey(dir string) (s survey) {
 		}
 		facts := r.load(to, formatOf(name, syntax.Terraform)).outline()
 		if facts.Backend {
-			s.backend = append(s.backend, name)
+			s.backend, s.filled = append(s.backend, name), s.filled || !facts.Stub
 		}
 		for _, call := range facts.Modules {
 			if source := call.Path.Constant(); isLocalModule(source) {
@@ -49,6 +53,25 @@ func (r *repo) survey(dir string) (s survey) {
 	return s
 }
 
+// testHelpers returns the folders that a test file calls. Its paths start from the module under test.
+func (r *repo) testHelpers(name string) (dirs []string) {
+	tested, file := path.Dir(name), r.resolve(name).path
+	if !r.isFile(file) {
+		return nil
+	}
+	for tested != "." && (!r.folders[tested].code || path.Base(tested) == "tests") {
+		tested = path.Dir(tested)
+	}
+	for _, call := range r.load(file, formatOf(name, syntax.Terraform)).outline().Modules {
+		if source := call.Path.Constant(); isLocalModule(source) {
+			if callee := r.resolve(path.Join(tested, source)).path; !holds(callee, tested) {
+				dirs = append(dirs, callee)
+			}
+		}
+	}
+	return dirs
+}
+
 // roles gathers what speaks for and against a folder's being a project.
 type roles struct {
 	repo      *repo
@@ -57,18 +80,20 @@ type roles struct {
 	included  map[string]bool // files
 	needed    map[string]bool // folders that a unit depends on
 	aboveUnit map[string]bool
-	backends  map[string][]string
+	sourced   map[string]bool // folders that a unit takes as its source
+	templates map[string]bool // folders that a stack is made from
+	surveys   map[string]survey
 }
 
 func newRoles(r *repo, surveys map[string]survey) *roles {
 	x := &roles{
 		repo: r, used: map[string]bool{}, linked: map[string]bool{}, included: map[string]bool{},
-		needed: map[string]bool{}, aboveUnit: map[string]bool{}, backends: map[string][]string{},
+		needed: map[string]bool{}, aboveUnit: map[string]bool{}, sourced: map[string]bool{}, templates: map[string]bool{},
+		surveys: surveys,
 	}
 	for dir, s := range surveys {
 		mark(x.used, s.uses)
 		mark(x.linked, s.linked)
-		x.backends[dir] = s.backend
 		if r.folders[dir].config != "" && dir != "." {
 			mark(x.aboveUnit, slices.Collect(upwards(path.Dir(dir))))
 		}
@@ -85,12 +110,16 @@ func mark(set map[string]bool, names []string) {
 // mayBeProject is final for Terraform once every analysis has been added.
 func (x *roles) mayBeProject(dir string) bool {
 	f := x.repo.folders[dir]
-	return f.config != "" || f.code && (x.ownsBackend(dir) || !x.used[dir] && !hasStep(dir, "modules"))
+	return f.stack || f.config != "" || f.code && (x.ownsBackend(dir) || !x.used[dir] && !hasStep(dir, "modules"))
 }
 
 // ownsBackend does not count a backend that is only kept for others to link to, in a folder with nothing to deploy.
+// Nor does it count the empty one that a module keeps for Terragrunt to fill in.
 func (x *roles) ownsBackend(dir string) bool {
-	files := x.backends[dir]
+	files := x.surveys[dir].backend
+	if !x.surveys[dir].filled && (x.sourced[dir] || hasStep(dir, "modules")) {
+		return false
+	}
 	if slices.ContainsFunc(files, func(name string) bool { return !x.linked[name] }) {
 		return true
 	}
@@ -105,7 +134,14 @@ func (x *roles) roots(analyses map[string]*analysis) []string {
 	for _, a := range analyses {
 		mark(x.used, a.uses)
 		mark(x.included, a.parents)
-		mark(x.needed, a.Dependencies)
+		mark(x.linked, a.copied)
+		mark(x.sourced, a.sourceDirs)
+		mark(x.templates, a.templates)
+	}
+	for dir, a := range analyses {
+		if !x.templates[dir] {
+			mark(x.needed, a.Dependencies)
+		}
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(analyses)), func(dir string) bool {
 		if a := analyses[dir]; a.Terragrunt {
@@ -119,9 +155,9 @@ func (x *roles) isUnit(a *analysis) bool {
 	dir := a.Dir
 	stands := a.traits.sourced || len(a.parents) > 0 || x.needed[dir]
 	switch {
-	case x.included[a.traits.config]:
+	case x.included[a.traits.config], x.templates[dir] && !x.needed[dir]:
 		return false
-	case stands:
+	case stands, a.traits.stack:
 		return true
 	case !x.repo.folders[dir].code: // a parent whose children are gone, or too broken to say that they include it
 		return !x.aboveUnit[dir] && !a.backend && !hasStep(dir, "modules")

@@ -13,6 +13,7 @@ import (
 type unitTraits struct {
 	config       string
 	sourced      bool
+	stack        bool
 	wantsProgram bool // something that Terragrunt lists could not be worked out
 }
 
@@ -54,8 +55,9 @@ func (a *analysis) analyzeUnit(dir string, openTofu bool, hint *foundUnit) {
 		dirs = append(dirs, root.dirs...)
 	}
 	a.chooseTool(dirs, openTofu)
+	generated := u.generatedCode()
 	for _, root := range roots {
-		root.inputs, root.varFiles = u.input, u.openVarFiles(root)
+		root.inputs, root.varFiles, root.generated = u.input, u.openVarFiles(root), generated
 		a.analyzeRoot(root)
 	}
 }
@@ -133,7 +135,7 @@ func (u *unit) locateSource(at site, text string, certain bool) (dir string, ok 
 		u.Errors = append(u.Errors, at.problem("there is no folder %q in the repository: correct the source", shown(text)))
 	}
 	if dir != u.dir {
-		u.uses = append(u.uses, dir)
+		u.uses, u.sourceDirs = append(u.uses, dir), append(u.sourceDirs, dir)
 	}
 	return dir, dir != ""
 }

@@ -1,7 +1,6 @@
 package providers
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -12,12 +11,14 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/terraweft/weft/worker/internal/graph/syntax"
 )
 
 // These files are parsed inside the worker, where running out of stack or memory would end every job.
 const (
 	maxFileBytes    = 16 << 20
-	maxNesting      = 5_000
+	maxNesting      = syntax.MaxNesting
 	maxLiteralBytes = 4 << 10
 )
 
@@ -47,7 +48,7 @@ func parseFile(path string) (*hcl.File, error) {
 		if json.Valid(text) { // which limits nesting
 			file, diags = hcljson.Parse(text, path)
 		}
-	case tooDeep(text):
+	case syntax.TooDeep(text):
 		return nil, fmt.Errorf("%s nests deeper than the limit of %d levels: simplify it", path, maxNesting)
 	default:
 		file, diags = hclsyntax.ParseConfig(text, path, hcl.InitialPos)
@@ -56,53 +57,6 @@ func parseFile(path string) (*hcl.File, error) {
 		file = nil
 	}
 	return file, nil
-}
-
-// tooDeep bounds the parser's recursion, which grows with open brackets and with the operators of
-// one expression.
-func tooDeep(text []byte) bool {
-	most := 0
-	for _, symbol := range []byte("([{!-?*") {
-		most += bytes.Count(text, []byte{symbol})
-	}
-	if most <= maxNesting {
-		return false
-	}
-	type level struct {
-		base  int
-		lines bool // a line's end ends an expression
-	}
-	tokens, _ := hclsyntax.LexConfig(text, "", hcl.InitialPos)
-	depth, levels := 0, []level{{lines: true}}
-	for i, token := range tokens {
-		top := levels[len(levels)-1]
-		switch token.Type {
-		case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenStar:
-			depth++
-		case hclsyntax.TokenTemplateControl:
-			depth += 2 // one stays after the closing brace, since the directive is still open
-			levels = append(levels, level{base: depth})
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenOQuote, hclsyntax.TokenOHeredoc:
-			depth++
-			levels = append(levels, level{depth, token.Type == hclsyntax.TokenOBrace})
-		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd, hclsyntax.TokenCQuote, hclsyntax.TokenCHeredoc:
-			if len(levels) > 1 {
-				depth, levels = top.base-1, levels[:len(levels)-1]
-			}
-		case hclsyntax.TokenIdent:
-			if string(token.Bytes) == "for" && tokens[i+1].Type != hclsyntax.TokenEqual {
-				levels[len(levels)-1].lines = false
-			}
-		default:
-			if token.Type == hclsyntax.TokenComma || token.Type == hclsyntax.TokenNewline && top.lines {
-				depth = top.base
-			}
-		}
-		if depth > maxNesting {
-			return true
-		}
-	}
-	return false
 }
 
 // literal reads a constant string. It evaluates nothing that could be costly.

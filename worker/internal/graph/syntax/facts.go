@@ -14,6 +14,7 @@ type Facts struct {
 	Values map[string]*Expr
 
 	Backend   bool   // a backend, cloud or remote_state block
+	Stub      bool   // that block is an empty one, which something else must fill in
 	Deploys   bool   // a resource, module or output block
 	Workspace string // of a cloud block
 	Required  []string
@@ -22,6 +23,8 @@ type Facts struct {
 	Sources      []Link // several only in a file with a Fault
 	Includes     []Link
 	Dependencies []Link
+	Generated    []Link // Path is the contents
+	Members      []Link // the units and stacks of a stack
 	Inputs       *Expr
 }
 
@@ -84,6 +87,12 @@ func (f *Facts) terraformBlock(kind string, value *Expr) {
 			}
 			f.searchBlock(body, nil)
 		}
+	case "run": // of a test file
+		for name, body := range blocks(value) {
+			for module := range objects(body.Field("module")) {
+				f.Modules = link(f.Modules, name, module, "source")
+			}
+		}
 	case "resource", "data", "ephemeral":
 		for typeName, named := range fields(value) {
 			for _, body := range blocks(named) {
@@ -100,6 +109,9 @@ func (f *Facts) settings(block *Expr) {
 		switch key {
 		case "backend":
 			f.Backend = true
+			for _, body := range blocks(value) {
+				f.Stub = len(body.Keys) == 0
+			}
 		case "cloud":
 			f.Backend = true
 			for key, workspaces := range fields(value) {
@@ -142,6 +154,14 @@ func (f *Facts) terragruntBlock(kind string, value *Expr) {
 	case "dependency":
 		for name, body := range blocks(value) {
 			f.Dependencies = link(f.Dependencies, name, body, "config_path")
+		}
+	case "generate":
+		for name, body := range blocks(value) {
+			f.Generated = link(f.Generated, name, body, "contents")
+		}
+	case "unit", "stack":
+		for name, body := range blocks(value) {
+			f.Members = link(f.Members, name, body, "source")
 		}
 	case "dependencies":
 		for body := range objects(value) {

@@ -9,6 +9,9 @@ import (
 
 type lexer func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)
 
+// TooDeep reports whether parsing a file in the native syntax could pass MaxNesting.
+func TooDeep(text []byte) bool { return deepLine(text, hclsyntax.LexConfig) > 0 }
+
 // deepLine returns the line at which the parser's recursion could pass MaxNesting, or 0.
 // It grows with open brackets and with the operators of one expression.
 func deepLine(text []byte, lex lexer) int {
