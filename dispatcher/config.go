@@ -99,6 +99,7 @@ func (c Config) parser() command.Parser {
 func (c Config) writer(style forge.Style) report.Writer {
 	return report.Writer{
 		Prefix: c.ExecutableName, StatusName: c.StatusName, URL: c.URL, Style: style, Parser: c.parser(),
+		PolicyChecks: c.PolicyChecks, QuietPolicies: c.QuietPolicyChecks,
 		Shadow: c.Shadow, HideUnchanged: c.HideUnchanged, PendingApply: c.PendingApplyStatus, ProjectStatuses: c.ProjectStatuses,
 		QuietStatusNoProjects: c.SilenceStatusNoProjects, QuietStatusNoPlans: c.SilenceStatusNoPlans,
 	}
