@@ -57,6 +57,7 @@ func ListProjects(ctx context.Context, query ProjectQuery) (ProjectList, error) 
 		TargetBranch: branch, Tree: files, All: query.Base == "", Listing: true,
 		Target: func(ctx context.Context) (discovery.Tree, error) { return local.FilesAt(ctx, list.MergeBase) },
 		Graph: graph.Options{
+			Profiles:   true,
 			OpenTofu:   query.Distribution == protocol.OpenTofu,
 			Terragrunt: func(ctx context.Context) ([]byte, error) { return askOwnTerragrunt(ctx, local.Root) },
 		},

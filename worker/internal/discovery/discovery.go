@@ -30,10 +30,12 @@ type Input struct {
 	TargetBranch string
 	Head         protocol.Commit
 	Tree         Tree
-	// Target is called only if a changed file is gone from Tree. Run closes what it returns.
+	// Target is called only if a changed file is gone from Tree, or two folders read alike. Run closes what it returns.
 	Target  func(context.Context) (Tree, error)
 	Changed []string
-	Graph   graph.Options
+	// Behind are the files, sorted, that the target has changed and Tree has not.
+	Behind []string
+	Graph  graph.Options
 	// All returns every project, affected or not.
 	All bool
 	// Listing means that nothing will be planned: it lifts protocol.MaxProjects and leaves out the digests.
@@ -54,6 +56,8 @@ type Match struct {
 	// Reasons has the first few changed files that affect it, and MoreReasons counts the rest.
 	Reasons     []Reason
 	MoreReasons int
+	// Profiles is filled if graph.Options ask for it.
+	Profiles []string
 }
 
 // Reason says how a changed file reaches a project.
@@ -97,6 +101,9 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 		return nil, fmt.Errorf("this run has %d projects, and the limit is %d: split the merge request", len(s.matches), protocol.MaxProjects)
 	}
 	result := s.result()
+	if err := s.refuseTwins(ctx, result.Projects); err != nil {
+		return nil, err
+	}
 	if s.target != nil {
 		err = s.target.tree.Err()
 	}
@@ -127,10 +134,14 @@ func (s *search) result() *Result {
 	for _, p := range projects {
 		match := s.matches[p]
 		p.describe(&match.Found)
+		if code := p.code(); code != nil {
+			match.Profiles = code.Profiles
+		}
 		if !s.Listing {
 			match.Inputs, match.Generated = p.digests(match.Tool, s.Head)
 		}
 		if !match.Deleted {
+			match.Diverged = p.dependsOn(s.Behind)
 			var cycle string
 			match.After, cycle = order.after(p)
 			match.Error = joinLines(match.Error, cycle)

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"bytes"
 	"sync"
 
 	"github.com/terraweft/weft/worker/internal/graph/syntax"
@@ -63,6 +64,8 @@ type source struct {
 	inert bool // it names no file and holds no setting
 	plain bool // it surely parses
 	bytes int
+
+	saysProfile bool // it is inert, yet may name an AWS profile
 }
 
 func newSource(text []byte, format syntax.Format) *source {
@@ -73,6 +76,7 @@ func newSource(text []byte, format syntax.Format) *source {
 	} else {
 		s.inert = syntax.Inert(text, format)
 		s.plain = s.inert && syntax.Plain(text, format)
+		s.saysProfile = s.inert && bytes.Contains(text, []byte("profile"))
 	}
 	return s
 }

@@ -33,6 +33,8 @@ type Options struct {
 	Cache *Cache
 	// OpenTofu says that a project runs under OpenTofu unless its files say otherwise.
 	OpenTofu bool
+	// Profiles asks for each Project's, which takes more parsing.
+	Profiles bool
 	// Terragrunt runs the program with FindArgs and returns its standard output. It is called at
 	// most once, and only if a unit has an include, dependency or read that cannot be worked out without it.
 	Terragrunt func(context.Context) ([]byte, error)
@@ -54,6 +56,7 @@ type Graph struct {
 // the projects that read it.
 func Build(ctx context.Context, tree Tree, options Options) (*Graph, error) {
 	g := &Graph{repo: newRepo(tree, options.Cache), openTofu: options.OpenTofu}
+	g.repo.wantProfiles = options.Profiles
 	g.index = sync.OnceValue(g.newIndex)
 
 	dirs := slices.DeleteFunc(slices.Collect(maps.Keys(g.repo.folders)), InCache)

@@ -56,10 +56,14 @@ func (a *analysis) analyzeRoot(root rootModule) {
 	}
 	top.files = append(top.files, root.generated...)
 	var readers []*reader
-	for _, m := range top.withCallees() {
+	modules := top.withCallees()
+	for _, m := range modules {
 		readers = append(readers, &m.reader)
 	}
 	readAll(readers)
+	for _, m := range modules {
+		a.noteProfiles(m.scope, m.files...)
+	}
 }
 
 func (a *analysis) newModule(root *rootModule, dir string) *module {

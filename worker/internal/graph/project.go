@@ -30,6 +30,8 @@ type Project struct {
 	VersionFile, Version string
 	Distribution         protocol.Distribution // empty if nothing in the repository says
 	Dependencies         []string              // the folders that a unit names itself, sorted
+	// Profiles are the AWS profiles that its own code names, sorted, if Options ask for them.
+	Profiles []string
 	// Errors are what would fail a plan.
 	Errors []Problem
 	// Unresolved lists the paths that could not be worked out. With one, Inputs may be incomplete.

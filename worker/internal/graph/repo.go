@@ -25,6 +25,8 @@ type repo struct {
 	cache   *Cache
 	failure atomic.Pointer[error] // the first read that failed
 
+	wantProfiles bool
+
 	sources   memo[sourceKey, *source]
 	generated memo[sourceKey, *source] // by their text
 	texts     memo[string, string]

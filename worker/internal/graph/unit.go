@@ -49,6 +49,11 @@ func (a *analysis) analyzeUnit(dir string, openTofu bool, hint *foundUnit) {
 	u.adoptHint()
 	roots := u.roots()
 	u.readConfigs()
+	for _, c := range u.merged() { // the strongest remote_state replaces the others
+		if a.noteProfiles(c.scope, c.file) {
+			break
+		}
+	}
 
 	var dirs []string
 	for _, root := range roots {

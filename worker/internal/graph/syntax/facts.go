@@ -12,6 +12,8 @@ type Facts struct {
 	Locals map[string]*Expr
 	// Values holds the defaults of Terraform's variables, or what a tfvars file sets.
 	Values map[string]*Expr
+	// AWSSettings are those of AWS providers and S3 states, which may name a profile.
+	AWSSettings []*Expr
 
 	Backend   bool   // a backend, cloud or remote_state block
 	Stub      bool   // that block is an empty one, which something else must fill in
@@ -44,6 +46,7 @@ func (f *Facts) collect(root *Expr, language Language) {
 		return
 	}
 	for kind, value := range fields(root) {
+		f.collectProfiles(kind, value)
 		switch {
 		case language == Values:
 			set(&f.Values, kind, value)

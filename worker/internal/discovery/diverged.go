@@ -1,0 +1,21 @@
+package discovery
+
+import "slices"
+
+// dependsOn reports whether the project reads or watches one of the files, which need not exist.
+func (p *project) dependsOn(files sorted) bool {
+	if len(files) == 0 {
+		return false
+	}
+	if len(p.watched(files))+len(p.varFiles(files).Among(files))+len(p.flagged().Among(files)) > 0 {
+		return true
+	}
+	code := p.code()
+	if code == nil {
+		return slices.ContainsFunc(files.under(p.folder), p.owns)
+	}
+	return slices.ContainsFunc(files, func(file string) bool {
+		_, reads := code.Reads(file)
+		return reads
+	})
+}
