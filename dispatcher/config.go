@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/terraweft/weft/dispatcher/internal/admission"
 	"github.com/terraweft/weft/dispatcher/internal/authz"
@@ -67,6 +68,11 @@ type Config struct {
 	DisableLocking   bool
 	Automerge        bool
 	NoAutomergeLabel string
+
+	// Faults.
+	PollInterval                             time.Duration // 0 turns catching up off
+	PlanTimeout, ApplyTimeout, OutageTimeout time.Duration
+	KeepOutput                               time.Duration
 
 	// What people see.
 	StatusName              string
@@ -137,6 +143,7 @@ func (c Config) runs(policy admission.Policy, announce bool) runs.Config {
 		Search:     protocol.Search{DefaultMode: c.Autodiscover, FileList: c.FileList, Untracked: c.Untracked},
 		AllowForks: c.AllowForks, AllowDrafts: c.AllowDrafts, DisableAutoplan: c.DisableAutoplan, MaxAutoplan: c.MaxAutoplan, Shadow: c.Shadow,
 		NoAutoplanLabel: c.NoAutoplanLabel, NoUnlockLabel: c.NoUnlockLabel, NoAutomergeLabel: c.NoAutomergeLabel,
+		PlanTimeout: c.PlanTimeout, ApplyTimeout: c.ApplyTimeout, OutageTimeout: c.OutageTimeout,
 		SilenceNoProjects: c.SilenceNoProjects, SilenceForks: c.SilenceForks, Announce: announce,
 	}
 }

@@ -59,8 +59,10 @@ const (
 type Reply struct {
 	Verdict Verdict `json:"verdict"`
 	Detail  string  `json:"detail,omitempty"` // for the worker's log
-	Spec    *Spec   `json:"spec,omitempty"`   // with a granted claim
-	URLs    *URLs   `json:"urls,omitempty"`   // with a granted claim, and with a renewal that wants them
+	// Interrupt, with a renewal, is a person's order to send the started job's program SIGINT, once.
+	Interrupt bool  `json:"interrupt,omitempty"`
+	Spec      *Spec `json:"spec,omitempty"` // with a granted claim
+	URLs      *URLs `json:"urls,omitempty"` // with a granted claim, and with a renewal that wants them
 }
 
 // Artifact names a file that a job leaves in the object store.
@@ -68,12 +70,13 @@ type Artifact string
 
 // The artifacts.
 const (
-	ArtifactLog       Artifact = "log.txt"
-	ArtifactPlanText  Artifact = "plan.txt"
-	ArtifactBundle    Artifact = "bundle.tar.zst"
-	ArtifactPlanJSON  Artifact = "plan.json" // what show -json prints; a secret, like the bundle
-	ArtifactDiscovery Artifact = "discovery.json"
-	ArtifactFiles     Artifact = "files.tar.zst" // what hooks made, in a bundle's format
+	ArtifactLog          Artifact = "log.txt"
+	ArtifactPlanText     Artifact = "plan.txt"
+	ArtifactBundle       Artifact = "bundle.tar.zst"
+	ArtifactPlanJSON     Artifact = "plan.json"       // what show -json prints; a secret, like the bundle
+	ArtifactErroredState Artifact = "errored.tfstate" // a state that the backend would not take; a secret
+	ArtifactDiscovery    Artifact = "discovery.json"
+	ArtifactFiles        Artifact = "files.tar.zst" // what hooks made, in a bundle's format
 )
 
 // Key is where the object store keeps an attempt's artifact. The kind comes

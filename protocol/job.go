@@ -5,13 +5,14 @@ type JobKind string
 
 // The kinds of job.
 const (
-	JobDiscover JobKind = "discover"
-	JobPlan     JobKind = "plan"
-	JobApply    JobKind = "apply"
-	JobVersion  JobKind = "version"
-	JobImport   JobKind = "import"
-	JobStateRm  JobKind = "state_rm"
-	JobHooks    JobKind = "hooks" // a run's post-workflow hooks
+	JobDiscover    JobKind = "discover"
+	JobPlan        JobKind = "plan"
+	JobApply       JobKind = "apply"
+	JobVersion     JobKind = "version"
+	JobImport      JobKind = "import"
+	JobStateRm     JobKind = "state_rm"
+	JobForceUnlock JobKind = "force_unlock" // clears the Terraform state lock whose id is its operand
+	JobHooks       JobKind = "hooks"        // a run's post-workflow hooks
 )
 
 // ChangesState reports whether the job must ask to start, is never stopped from then on, and is never retried.
@@ -40,7 +41,7 @@ type Spec struct {
 	Project  Project  `json:"project,omitzero"`
 	Tool     Tool     `json:"tool,omitzero"`
 	Steps    []Step   `json:"steps,omitempty"`
-	Operands []string `json:"operands,omitempty"` // of import or state rm
+	Operands []string `json:"operands,omitempty"` // of import, state rm or force-unlock
 	// Destroy means that the merge request deletes the project, so the job works on the target commit.
 	Destroy bool `json:"destroy,omitempty"`
 	// Access is what the job may reach. Hooks have their own.
@@ -87,6 +88,9 @@ const (
 	Failed    Outcome = "failed"
 	// HandedBack asks for the job to run elsewhere. It is never the outcome of a started apply.
 	HandedBack Outcome = "handed_back"
+	// Delayed asks for the job to run again later, since something that it needs is
+	// down; Error says what. Like HandedBack, it is never the outcome of a started apply.
+	Delayed Outcome = "delayed"
 )
 
 // MaxExcerpt limits each of a Result's texts, in bytes. The artifacts have the rest.
@@ -115,10 +119,21 @@ type Result struct {
 	// that one of them failed. The plan itself has then still succeeded.
 	PolicyOutput string `json:"policy_output,omitempty"`
 	PolicyFailed bool   `json:"policy_failed,omitempty"`
+	// StateLock is the lock on Terraform's state that made the job fail.
+	StateLock *StateLock `json:"state_lock,omitempty"`
+	// Rescued means that the job has uploaded ArtifactErroredState.
+	Rescued bool `json:"rescued,omitempty"`
 	// Mocked means that the plan used a Terragrunt dependency's mock_outputs.
 	Mocked bool `json:"mocked,omitempty"`
 	// OutputsChanged is why an apply failed before its start: a dependency's outputs are not those of the plan.
 	OutputsChanged bool `json:"outputs_changed,omitempty"`
+}
+
+// StateLock is a backend's lock as Terraform describes it. Its fields are short, plain text.
+type StateLock struct {
+	ID      string `json:"id"`
+	Who     string `json:"who,omitempty"`
+	Created string `json:"created,omitempty"`
 }
 
 // Counts are the resources that a plan or an apply acts on. As in Terraform's

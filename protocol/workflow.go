@@ -12,6 +12,7 @@ const (
 	StepPolicyCheck StepKind = "policy_check"
 	StepImport      StepKind = "import"
 	StepStateRm     StepKind = "state_rm"
+	StepForceUnlock StepKind = "force_unlock" // only the dispatcher writes it
 	StepRun         StepKind = "run"
 	StepEnv         StepKind = "env"
 	StepMultiEnv    StepKind = "multienv"

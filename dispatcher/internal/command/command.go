@@ -20,6 +20,7 @@ const (
 	Help            Verb = "help"
 	Import          Verb = "import"
 	ApprovePolicies Verb = "approve_policies"
+	ForceUnlock     Verb = "force-unlock"
 	StateRm         Verb = "state" // typed as "state rm"
 )
 
@@ -28,12 +29,14 @@ type Command struct {
 	Verb      Verb              `json:"verb"`
 	Select    protocol.Selector `json:"select,omitzero"`
 	ExtraArgs []string          `json:"extra_args,omitempty"`
-	Operands  []string          `json:"operands,omitempty"` // of import and state rm
+	Operands  []string          `json:"operands,omitempty"` // of import, state rm and force-unlock
 	// Destroy, on a plan, asks to destroy the selected projects that the merge request deletes.
 	Destroy bool `json:"destroy,omitempty"`
 	// PolicySet limits approve_policies to one set, and ClearApproval has it take approvals back.
 	PolicySet     string `json:"policy_set,omitempty"`
 	ClearApproval bool   `json:"clear_approval,omitempty"`
+	// Force has a cancel interrupt running applies too.
+	Force bool `json:"force,omitempty"`
 	// NoAutomerge, on an apply, keeps it from merging.
 	NoAutomerge bool `json:"no_automerge,omitempty"`
 }

@@ -94,6 +94,11 @@ type MergeRequest struct {
 	UpdatedAt    time.Time       `json:"updated_at"`
 }
 
+// Differs reports whether something happened between two readings that Weft would have got a webhook for.
+func (m MergeRequest) Differs(later MergeRequest) bool {
+	return m.Head != later.Head || m.TargetBranch != later.TargetBranch || m.State != later.State || m.Draft && !later.Draft
+}
+
 // State is where a merge request is in its life.
 type State string
 

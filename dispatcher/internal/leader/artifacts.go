@@ -22,6 +22,9 @@ const (
 var products = map[protocol.JobKind][]protocol.Artifact{
 	protocol.JobDiscover: {protocol.ArtifactDiscovery, protocol.ArtifactFiles},
 	protocol.JobPlan:     {protocol.ArtifactPlanText, protocol.ArtifactBundle, protocol.ArtifactPlanJSON},
+	protocol.JobApply:    {protocol.ArtifactErroredState},
+	protocol.JobImport:   {protocol.ArtifactErroredState},
+	protocol.JobStateRm:  {protocol.ArtifactErroredState},
 }
 
 func signURLs(ctx context.Context, objects objectstore.Store, attempt protocol.AttemptID, grant runs.Grant) (*protocol.URLs, error) {

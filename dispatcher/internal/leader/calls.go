@@ -81,6 +81,9 @@ func (c *calls) answer(ctx context.Context, caller protocol.Caller, call protoco
 	if err != nil {
 		return protocol.Reply{}, err
 	}
+	if call == protocol.CallHello {
+		return protocol.Reply{Verdict: protocol.VerdictOK}, c.do(ctx, func(m *runs.Machine) { m.Hello(caller.Pool) })
+	}
 	ticket := runs.Ticket{Caller: caller, Job: request.Job, Attempt: request.Token.Attempt()}
 	ask := (*runs.Machine).Renew
 	if call == protocol.CallClaim {
@@ -96,7 +99,7 @@ func (c *calls) answer(ctx context.Context, caller protocol.Caller, call protoco
 		reply.Spec = &grant.Spec
 		reply.URLs, err = signURLs(ctx, c.Objects, ticket.Attempt, grant)
 	case protocol.CallRenew:
-		if request.WantURLs {
+		if reply.Interrupt = grant.Interrupt; request.WantURLs {
 			reply.URLs, err = signURLs(ctx, c.Objects, ticket.Attempt, grant)
 		}
 	case protocol.CallStart:

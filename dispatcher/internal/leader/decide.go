@@ -61,7 +61,7 @@ func requirements(verb command.Verb, settings repoconfig.Settings) []repoconfig.
 	switch verb {
 	case command.Plan:
 		return settings.PlanRequirements
-	case command.Apply:
+	case command.Apply, command.ForceUnlock: // which runs the merge request's code with the apply role too
 		return settings.ApplyRequirements
 	case command.Import, command.StateRm:
 		return settings.ImportRequirements

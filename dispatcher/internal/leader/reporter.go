@@ -34,6 +34,7 @@ type reporter struct {
 
 type watch struct {
 	milestone chan struct{}
+	alarmed   bool // guarded by reporter.mu
 	outdated  bool // guarded by reporter.mu
 }
 
@@ -51,8 +52,8 @@ func (r *reporter) outdated(ctx context.Context, mr protocol.MR, urgency runs.Ur
 		r.watches[mr] = w
 		r.working.Go(func() { r.follow(ctx, mr, w) })
 	}
-	w.outdated = true
-	if urgency == runs.Milestone {
+	w.outdated, w.alarmed = true, w.alarmed || urgency == runs.Alarm
+	if urgency >= runs.Milestone {
 		select {
 		case w.milestone <- struct{}{}:
 		default:
@@ -79,12 +80,12 @@ func (r *reporter) follow(ctx context.Context, mr protocol.MR, w *watch) {
 		case <-timer.C:
 			progressDue, pause = true, min(2*pause, lastPause)
 		}
-		if outdated, idle := r.check(mr, w, progressDue && !last.busy); idle {
+		if outdated, alarmed, idle := r.check(mr, w, progressDue && !last.busy); idle {
 			return
 		} else if outdated || !last.all {
 			var err error
 			var doubt doubter
-			if last, err = forge.Retry(ctx, r.Log, func() (shown, error) { return r.show(ctx, mr, progressDue, &doubt) }); err != nil {
+			if last, err = forge.Retry(ctx, r.Log, func() (shown, error) { return r.show(ctx, mr, progressDue || alarmed, &doubt) }); err != nil {
 				return // only the term's end stops Retry here
 			}
 		}
@@ -98,12 +99,13 @@ func (r *reporter) follow(ctx context.Context, mr protocol.MR, w *watch) {
 }
 
 // check takes the watch's mark. If there is none and mayEnd is set, it ends the watch.
-func (r *reporter) check(mr protocol.MR, w *watch, mayEnd bool) (outdated, ended bool) {
+func (r *reporter) check(mr protocol.MR, w *watch, mayEnd bool) (outdated, alarmed, ended bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	outdated, w.outdated = w.outdated, false
+	outdated, alarmed = w.outdated, w.alarmed
+	w.outdated, w.alarmed = false, false
 	if ended = mayEnd && !outdated; ended {
 		delete(r.watches, mr)
 	}
-	return outdated, ended
+	return outdated, alarmed, ended
 }

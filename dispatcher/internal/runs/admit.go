@@ -59,6 +59,8 @@ func (m *Machine) admit(discovery *job, findings Findings) {
 		run.Serial = findings.SerialApply
 		m.reconcile(run, findings.Projects)
 		m.admitApplies(run, findings)
+	case command.ForceUnlock:
+		m.admitForceUnlock(run, run.askedFor(findings.Projects))
 	case command.Import, command.StateRm:
 		m.reconcile(run, findings.Projects)
 		m.admitStateChange(run, run.askedFor(findings.Projects))
@@ -91,7 +93,7 @@ func (r *run) askedFor(projects []Candidate) []Candidate {
 func (m *Machine) newProjectJob(run *run, kind protocol.JobKind, c Candidate, steps []protocol.Step) *job {
 	job := m.newJob(run, kind, c.Project)
 	place := c.ForPlan
-	if kind.ChangesState() {
+	if kind.ChangesState() || kind == protocol.JobForceUnlock {
 		place = c.ForApply
 	}
 	job.Pool, job.Setup = cmp.Or(place.Pool, job.Pool), &Setup{Tool: c.Tool, Steps: steps, Access: place.Access}

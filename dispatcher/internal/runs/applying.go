@@ -1,7 +1,10 @@
 package runs
 
 import (
+	"slices"
+
 	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/locks"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -49,15 +52,53 @@ func (m *Machine) handOver(plan *Plan, job *job) bool {
 	return true
 }
 
-// admitStateChange makes the job of an import or a state rm, which takes the plan's place.
-func (m *Machine) admitStateChange(run *run, projects []Candidate) {
-	if len(projects) > 1 {
-		run.Reason = ReasonAmbiguous
-	}
-	if len(projects) != 1 || run.spares(projects[0].Project) {
+// admitForceUnlock makes the job that clears a left-over lock on Terraform's state. It leaves the plan as it is.
+func (m *Machine) admitForceUnlock(run *run, projects []Candidate) {
+	c, ok := run.only(projects)
+	if !ok {
 		return
 	}
-	c := projects[0]
+	job := m.newProjectJob(run, protocol.JobForceUnlock, c, forceUnlockSteps(c.Workflow.Plan))
+	plan := run.mr.plans[c.Project]
+	switch lock, held := m.locks.Get(locks.ID{Repo: run.MR.Repo, Project: c.Project}); {
+	case !m.permit(job, c.Decision):
+	case held && lock.Holder.MR != run.MR.Number:
+		job.Holder = lock.Holder.MR
+		m.skip(job, ReasonLocked)
+	case plan != nil && m.isApplying(plan):
+		m.skip(job, ReasonApplying)
+	}
+}
+
+// forceUnlockSteps reach the backend as a plan does.
+func forceUnlockSteps(plan []protocol.Step) []protocol.Step {
+	steps := slices.Clone(plan)
+	if i := slices.IndexFunc(steps, func(s protocol.Step) bool { return s.Kind == protocol.StepPlan }); i >= 0 {
+		steps = steps[:i]
+	} else {
+		steps = slices.DeleteFunc(steps, func(s protocol.Step) bool { return s.Kind != protocol.StepEnv && s.Kind != protocol.StepMultiEnv })
+		steps = append(steps, protocol.Step{Kind: protocol.StepInit})
+	}
+	return append(steps, protocol.Step{Kind: protocol.StepForceUnlock})
+}
+
+// only returns the project of a command that takes exactly one.
+func (r *run) only(projects []Candidate) (Candidate, bool) {
+	if len(projects) > 1 {
+		r.Reason = ReasonAmbiguous
+	}
+	if len(projects) != 1 || r.spares(projects[0].Project) {
+		return Candidate{}, false
+	}
+	return projects[0], true
+}
+
+// admitStateChange makes the job of an import or a state rm, which takes the plan's place.
+func (m *Machine) admitStateChange(run *run, projects []Candidate) {
+	c, ok := run.only(projects)
+	if !ok {
+		return
+	}
 	kind, steps := protocol.JobImport, c.Workflow.Import
 	if run.Command.Verb == command.StateRm {
 		kind, steps = protocol.JobStateRm, c.Workflow.StateRm
@@ -133,7 +174,7 @@ func (m *Machine) applied(plan *Plan, job *job) {
 	default:
 		m.setPlan(plan, PlanApplyFailed, "")
 	}
-	plan.Again = false
+	plan.Again, plan.StateLock = false, job.Result.StateLock
 	if job.State == JobSucceeded {
 		m.outdateDependents(plan)
 	}

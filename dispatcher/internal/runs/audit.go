@@ -29,6 +29,12 @@ func (j *job) auditEntry(kind protocol.AuditKind, result string) protocol.AuditE
 	return entry
 }
 
+func (j *job) interruptedBy(by *run) protocol.AuditEntry {
+	entry := by.auditEntry(protocol.AuditOutcome, "interrupted")
+	entry.Project, entry.Worker, entry.Plan = j.Project, j.Worker, j.Bundle
+	return entry
+}
+
 // auditPlan records what a command without jobs of its own did to a project.
 func (m *Machine) auditPlan(by *run, plan *Plan, kind protocol.AuditKind, result string, rules map[protocol.Project]string) {
 	entry := by.auditEntry(kind, result)

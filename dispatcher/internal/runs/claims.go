@@ -1,17 +1,6 @@
 package runs
 
-import (
-	"cmp"
-	"maps"
-	"slices"
-	"time"
-
-	"github.com/terraweft/weft/locks"
-	"github.com/terraweft/weft/protocol"
-)
-
-// maxLost is how many workers may fall silent over one job before it fails.
-const maxLost = 3
+import "github.com/terraweft/weft/protocol"
 
 // Ticket identifies a worker's hold on a job.
 type Ticket struct {
@@ -25,6 +14,7 @@ func (m *Machine) Claim(t Ticket) (Grant, protocol.Verdict) {
 	if j := m.jobs[t.Job]; j != nil && j.State == JobQueued && j.Pool == t.Pool {
 		j.Attempt, j.Worker, j.ClaimedAt = t.Attempt, t.Worker, m.world.Now()
 		m.move(j, JobClaimed)
+		m.Hello(t.Pool)
 		if plan := j.plan(); plan != nil {
 			if j.Kind == protocol.JobPlan {
 				plan.Attempt = t.Attempt
@@ -93,8 +83,7 @@ func (m *Machine) Start(t Ticket, seen Sighting) protocol.Verdict {
 // Spent ends an apply whose bundle turned out to have a marker from another attempt.
 func (m *Machine) Spent(t Ticket) {
 	if j, _ := m.held(t); j != nil {
-		j.Reason = ReasonSpent
-		m.conclude(j, protocol.Result{Outcome: protocol.Failed})
+		m.fail(j, ReasonSpent, "")
 	}
 }
 
@@ -106,6 +95,8 @@ func (m *Machine) Finish(t Ticket, result protocol.Result, found Findings) proto
 		return verdict
 	case result.Outcome == protocol.HandedBack && j.State == JobClaimed:
 		m.requeue(j)
+	case result.Outcome == protocol.Delayed && j.State == JobClaimed:
+		m.delay(j, result.Error)
 	case j.Kind == protocol.JobDiscover && result.Outcome == protocol.Succeeded:
 		j.Result = result
 		m.move(j, JobSucceeded)
@@ -145,30 +136,5 @@ func (m *Machine) conclude(j *job, result protocol.Result) {
 		m.applied(plan, j)
 	default:
 		m.unstarted(plan, j)
-	}
-}
-
-// Tick lets time pass for the claims. Give it only time in which workers could
-// have reached the leader, so that an outage of Weft's own costs no job.
-func (m *Machine) Tick(elapsed time.Duration) {
-	for j := range m.silence {
-		m.silence[j] += elapsed
-	}
-	lost := slices.DeleteFunc(slices.Collect(maps.Keys(m.silence)), func(j *job) bool { return m.silence[j] < protocol.ClaimTTL })
-	slices.SortFunc(lost, func(a, b *job) int { return cmp.Compare(a.ID, b.ID) })
-	for _, j := range lost {
-		j.Lost++
-		switch {
-		case j.State == JobStarted:
-			m.setPlan(j.plan(), PlanUnknown, "")
-			m.move(j, JobUnknown)
-			m.touch(j.run.mr, Milestone)
-			m.lineMoved(locks.ID{Repo: j.MR.Repo, Project: j.Project}) // those who wait need a person now
-		case j.Lost < maxLost:
-			m.requeue(j)
-		default:
-			j.Reason = ReasonWorkerLost
-			m.conclude(j, protocol.Result{Outcome: protocol.Failed})
-		}
 	}
 }

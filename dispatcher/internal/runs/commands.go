@@ -133,6 +133,12 @@ func (m *Machine) stopSelected(by *run, reason Reason) {
 		for _, job := range run.jobs {
 			switch {
 			case job.State.Over(), !all && (!job.isProjects() || !reaches(job.Project)):
+			case job.State == JobStarted && by.Command.Force:
+				by.Tally.Interrupted++
+				job.Interrupt = true
+				m.save(&job.Job)
+				m.audit(job.interruptedBy(by))
+				m.pending.revoked[job.Pool] = append(m.pending.revoked[job.Pool], job.Attempt)
 			case job.State == JobStarted:
 				by.Tally.Applying++
 			default:

@@ -3,6 +3,7 @@ package runs
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/terraweft/weft/internal/repoconfig"
 	"github.com/terraweft/weft/protocol"
@@ -23,6 +24,11 @@ type Config struct {
 	DisableAutoplan bool
 	MaxAutoplan     int // 0 is no cap
 	Shadow          bool
+
+	// PlanTimeout fails any job but a started apply, for which ApplyTimeout raises an alert. Zero is no limit.
+	PlanTimeout, ApplyTimeout time.Duration
+	// OutageTimeout is how long a job may be delayed.
+	OutageTimeout time.Duration
 
 	NoAutoplanLabel, NoUnlockLabel, NoAutomergeLabel string
 

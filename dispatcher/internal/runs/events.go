@@ -58,6 +58,7 @@ func (m *Machine) Handle(event Event) {
 	if event.Kind == forge.EventCommented {
 		m.command(mr, event)
 	} else {
+		mr.Unheard = false
 		if event.Kind != forge.EventEnded && event.Head == mr.Live.Head {
 			mr.Pusher = event.Trigger.User
 		}
@@ -79,6 +80,10 @@ func (m *Machine) observe(seen Sighting) *mr {
 	record := m.mrs[seen.MR]
 	if record == nil {
 		record = &mr{MR: MR{ID: seen.MR, Live: seen.Live}, plans: map[protocol.Project]*Plan{}, viewed: true}
+		// The later of the two clocks, so that nothing from before Weft's time is replayed.
+		if record.Unheard, record.FirstSeen = true, m.world.Now(); seen.Live.UpdatedAt.After(record.FirstSeen) {
+			record.FirstSeen = seen.Live.UpdatedAt
+		}
 		m.mrs[seen.MR] = record
 	}
 	if seen.ReadAt.Before(record.readAt) {
@@ -86,6 +91,7 @@ func (m *Machine) observe(seen Sighting) *mr {
 	}
 	before := record.Live
 	record.Live, record.readAt = seen.Live, seen.ReadAt
+	record.Unheard = record.Unheard || before.Differs(seen.Live)
 	m.save(&record.MR)
 	switch {
 	case !record.isOpen() && record.EndedAt.IsZero():

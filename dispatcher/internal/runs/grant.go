@@ -15,6 +15,7 @@ type Grant struct {
 	Reads map[protocol.Artifact]protocol.AttemptID
 	// CustomPolicy means that the policy stage's own steps judge the plan.
 	CustomPolicy bool
+	Interrupt    bool
 }
 
 func (m *Machine) grant(j *job) Grant {
@@ -54,7 +55,7 @@ func (m *Machine) grant(j *job) Grant {
 	if files != nil {
 		spec.Files, reads[protocol.ArtifactFiles] = &files.Blob, files.Attempt
 	}
-	return Grant{Spec: spec, Reads: reads, CustomPolicy: j.Setup != nil && j.Setup.CustomPolicy}
+	return Grant{Spec: spec, Reads: reads, Interrupt: j.Interrupt, CustomPolicy: j.Setup != nil && j.Setup.CustomPolicy}
 }
 
 // findsProjects is false for a run whose discover job is there only for the hooks.

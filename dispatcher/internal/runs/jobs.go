@@ -48,10 +48,15 @@ func (m *Machine) count(j *job, delta int) {
 	switch {
 	case delta < 0:
 		delete(m.silence, j)
+		delete(m.delayed, j)
 	case j.State == JobHeld:
 		j.run.held = append(j.run.held, j)
+		if !j.Delay.Until.IsZero() {
+			m.delayed[j] = struct{}{}
+		}
 	case j.State == JobQueued:
 		m.pending.queue = append(m.pending.queue, j)
+		m.poolSilence[j.Pool] += 0 // its silence counts from now, if it is new
 	case j.State == JobClaimed || j.State == JobStarted:
 		m.silence[j] = 0
 	}

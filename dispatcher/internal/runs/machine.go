@@ -32,7 +32,9 @@ type Machine struct {
 	locks *locks.Table
 	// silence is how long each claim has gone without a renewal. It is not
 	// stored: a new leader gives every worker the full time to call.
-	silence map[*job]time.Duration
+	silence     map[*job]time.Duration
+	poolSilence map[protocol.Pool]time.Duration // of the pools that have had a job or a worker in this term
+	delayed     map[*job]struct{}               // held until their Delay is over
 
 	pending pending
 }

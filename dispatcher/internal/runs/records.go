@@ -21,6 +21,10 @@ type MR struct {
 	LastRun int             `json:"last_run"`          // the Seq of its latest run
 	// Pusher is who last pushed, opened or retargeted it.
 	Pusher forge.User `json:"pusher,omitzero"`
+	// FirstSeen bounds how far back lost webhooks are looked for.
+	FirstSeen time.Time `json:"first_seen,omitzero"`
+	// Unheard means that Live was last changed by a mere look, and no event of that change has come.
+	Unheard bool `json:"unheard,omitempty"`
 	// Covered means that a plan of everything has been asked for at the live head and target branch.
 	Covered bool `json:"covered,omitempty"`
 	// Searched is the latest look at which projects it affects. It is nil until a plan is asked for.
@@ -156,10 +160,11 @@ const (
 
 // Tally is what an unlock, a cancel or an approval did.
 type Tally struct {
-	Freed    int `json:"freed,omitempty"`    // locks, and places in line
-	InDoubt  int `json:"in_doubt,omitempty"` // of those, locks of applies whose outcome is unknown
-	Stopped  int `json:"stopped,omitempty"`  // jobs
-	Applying int `json:"applying,omitempty"` // applies that go on, and keep their locks
+	Freed       int `json:"freed,omitempty"`       // locks, and places in line
+	InDoubt     int `json:"in_doubt,omitempty"`    // of those, locks of applies whose outcome is unknown
+	Stopped     int `json:"stopped,omitempty"`     // jobs
+	Applying    int `json:"applying,omitempty"`    // applies that go on, and keep their locks
+	Interrupted int `json:"interrupted,omitempty"` // applies that cancel --force has sent SIGINT
 
 	// These count one policy set's failures in one plan.
 	Approved int `json:"approved,omitempty"`
@@ -202,16 +207,27 @@ type Job struct {
 	// command covers, by which a plan that is made again may stand in for the one shown.
 	Approved protocol.Digest `json:"approved,omitempty"`
 
-	Attempt protocol.AttemptID  `json:"attempt,omitempty"` // the latest; has the log
-	Worker  protocol.WorkerName `json:"worker,omitempty"`
-	Lost    int                 `json:"lost,omitempty"`    // attempts whose worker fell silent
-	Started bool                `json:"started,omitempty"` // it was let change the state
+	Attempt   protocol.AttemptID  `json:"attempt,omitempty"` // the latest; has the log
+	Worker    protocol.WorkerName `json:"worker,omitempty"`
+	Lost      int                 `json:"lost,omitempty"`      // attempts whose worker fell silent
+	Started   bool                `json:"started,omitempty"`   // it was let change the state
+	Overdue   bool                `json:"overdue,omitempty"`   // it has run past the apply timeout
+	Alerted   bool                `json:"alerted,omitempty"`   // and people have been told
+	Interrupt bool                `json:"interrupt,omitempty"` // by cancel --force
+	Delay     Delay               `json:"delay,omitzero"`
 	// Result has no Excerpt for a plan job: the Plan has it.
 	Result protocol.Result `json:"result,omitzero"`
 
 	QueuedAt  time.Time `json:"queued_at,omitzero"`
 	ClaimedAt time.Time `json:"claimed_at,omitzero"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
+}
+
+// Delay is how an outage has held a job up.
+type Delay struct {
+	Why   string    `json:"why"` // plain text
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until"` // of the next try
 }
 
 // JobDecision is the kind of a job that only records a Decision, for a command that needs no worker.
@@ -288,8 +304,9 @@ type Plan struct {
 	Result  protocol.Result    `json:"result,omitzero"`
 	ShownAt time.Time          `json:"shown_at,omitzero"` // by the forge's clock
 
-	ApplyJob     protocol.JobID     `json:"apply_job,omitempty"`
-	ApplyAttempt protocol.AttemptID `json:"apply_attempt,omitempty"` // has the apply's log
+	ApplyJob     protocol.JobID      `json:"apply_job,omitempty"`
+	ApplyAttempt protocol.AttemptID  `json:"apply_attempt,omitempty"` // has the apply's log
+	StateLock    *protocol.StateLock `json:"state_lock,omitempty"`    // that its apply ran into
 	// Again means that a new plan was called for during the apply, and follows its end.
 	Again bool `json:"again,omitempty"`
 }
@@ -364,6 +381,8 @@ const (
 
 	ReasonDenied         Reason = "denied"          // by the access policy or a requirement; the Decision says why
 	ReasonPolicy         Reason = "policy"          // the plan fails a policy, and its owners have not approved
+	ReasonTimeout        Reason = "timeout"         // the job ran past --plan-timeout
+	ReasonOutage         Reason = "outage"          // something that the job needs stayed down past --outage-timeout; the error says what
 	ReasonManual         Reason = "manual"          // autoplan is off for the project; this fails no status
 	ReasonDeleted        Reason = "deleted"         // the merge request deletes the project; this fails no status
 	ReasonOverCap        Reason = "over_cap"        // too many projects for autoplan; the status waits for a typed plan

@@ -96,7 +96,7 @@ func (m *Machine) release(run *run) {
 		switch wait, never := gate(next, order); {
 		case never != "":
 			m.skip(next, never)
-		case wait:
+		case wait, !next.Delay.Until.IsZero() && m.world.Now().Before(next.Delay.Until):
 			waiting = append(waiting, next)
 		default:
 			m.requeue(next)
@@ -110,7 +110,7 @@ func (m *Machine) release(run *run) {
 func (j *job) queued() Queued {
 	lane := protocol.LaneBulk
 	switch {
-	case !j.isProjects() || j.Kind.ChangesState():
+	case !j.isProjects() || j.Kind.ChangesState() || j.Kind == protocol.JobForceUnlock:
 		lane = protocol.LaneUrgent
 	case len(j.run.jobs)-1 <= smallRun:
 		lane = protocol.LaneNormal

@@ -44,6 +44,7 @@ type Urgency int
 const (
 	Progress  Urgency = iota + 1 // may wait, and be shown with others
 	Milestone                    // a run began or ended
+	Alarm                        // the comment must say so now, though runs are under way
 )
 
 // pending collects the next Changes. A record is encoded once, however often it changed.
@@ -145,6 +146,7 @@ func Load(config Config, world World, entries []Entry) (*Machine, error) {
 	m := &Machine{
 		config: config, world: world, locks: locks.NewTable(stored.locks), pending: newPending(),
 		mrs: map[protocol.MR]*mr{}, jobs: map[protocol.JobID]*job{}, silence: map[*job]time.Duration{},
+		poolSilence: map[protocol.Pool]time.Duration{}, delayed: map[*job]struct{}{},
 	}
 	for _, record := range stored.mrs {
 		m.mrs[record.ID] = &mr{MR: record, plans: map[protocol.Project]*Plan{}, viewed: true}

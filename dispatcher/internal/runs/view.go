@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/dispatcher/internal/forge"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -16,12 +17,23 @@ type View struct {
 	Replies []RunView
 	// Announcements are the finished runs that outgoing webhooks have yet to hear of.
 	Announcements []RunView
+	// Starved are the pools in which its jobs are queued and no worker is in service.
+	Starved []protocol.Pool
+	// Delayed are the jobs that an outage has held up, and Overdue the applies that run past their time.
+	Delayed []Job
+	Overdue []Overdue
 	// Busy means that a run is under way, so that more is to come without anyone's doing.
 	Busy bool
 	// PlanHooksDue and ApplyHooksDue mean that post-workflow hooks may yet fail that status.
 	PlanHooksDue, ApplyHooksDue bool
 	// Trace is that of the latest run.
 	Trace string
+}
+
+// Overdue is a job with the person who asked for it.
+type Overdue struct {
+	Job
+	User forge.User
 }
 
 // PlanView is a plan with its place in line.
@@ -82,6 +94,7 @@ func (m *Machine) View(id protocol.MR) (View, bool) {
 			view.ApplyHooksDue = view.ApplyHooksDue || run.Command.Verb == command.Apply && run.changedState()
 		}
 	}
+	m.watch(mr, &view)
 	return view, true
 }
 
