@@ -15,6 +15,7 @@ import (
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/claims"
 	"github.com/terraweft/weft/worker/internal/excerpt"
+	"github.com/terraweft/weft/worker/internal/isolation"
 	"github.com/terraweft/weft/worker/internal/joblog"
 	"github.com/terraweft/weft/worker/internal/jobs"
 )
@@ -28,7 +29,7 @@ const (
 )
 
 // handle sees a message through, from its delivery to its acknowledgement.
-func (w *Worker) handle(ctx context.Context, msg jetstream.Msg) {
+func (w *Worker) handle(ctx context.Context, msg jetstream.Msg, user *isolation.User) {
 	message, err := protocol.Decode[protocol.JobMessage](msg.Data())
 	if err != nil && !errors.Is(err, protocol.ErrNewer) {
 		w.log.Error("dropping a message that is no job", "subject", msg.Subject(), "error", err)
@@ -38,7 +39,7 @@ func (w *Worker) handle(ctx context.Context, msg jetstream.Msg) {
 	log := w.log.With("job", message.Job)
 	if err == nil {
 		stop := markInProgress(msg)
-		err = w.attempt(observability.Extract(ctx, msg.Headers()), message.Job, log)
+		err = w.attempt(observability.Extract(ctx, msg.Headers()), message.Job, user, log)
 		stop()
 	}
 	if err != nil {
@@ -84,7 +85,7 @@ func markInProgress(msg jetstream.Msg) (stop func()) {
 
 // attempt claims a job and runs it. It returns nil once the job's result is
 // stored, and otherwise why the worker has left the job.
-func (w *Worker) attempt(ctx context.Context, job protocol.JobID, log *slog.Logger) error {
+func (w *Worker) attempt(ctx context.Context, job protocol.JobID, user *isolation.User, log *slog.Logger) error {
 	ctx, revoke := context.WithCancelCause(ctx)
 	defer revoke(nil)
 	claim, err := w.claims.Claim(ctx, job, revoke)
@@ -101,7 +102,7 @@ func (w *Worker) attempt(ctx context.Context, job protocol.JobID, log *slog.Logg
 		attribute.String("weft.dir", spec.Project.Dir), attribute.String("weft.workspace", spec.Project.Workspace))
 	log.InfoContext(ctx, "job claimed")
 
-	result, err := w.work(ctx, claim, log)
+	result, err := w.work(ctx, claim, user, log)
 	defer observability.End(span, jobs.Redact(err))
 	if claims.Refused(err) {
 		return err
@@ -133,8 +134,8 @@ func conclude(result protocol.Result, err error) (protocol.Result, error) {
 }
 
 // work runs the job and uploads its artifacts. The error of a job that was stopped is ctx's cause.
-func (w *Worker) work(ctx context.Context, claim *claims.Claim, log *slog.Logger) (protocol.Result, error) {
-	scratch, err := w.runner.NewScratch()
+func (w *Worker) work(ctx context.Context, claim *claims.Claim, user *isolation.User, log *slog.Logger) (protocol.Result, error) {
+	scratch, err := w.runner.NewScratch(user)
 	if err != nil {
 		return protocol.Result{}, err
 	}
@@ -145,7 +146,7 @@ func (w *Worker) work(ctx context.Context, claim *claims.Claim, log *slog.Logger
 	}
 	fmt.Fprintf(output, "Running a %s job of %s on worker %s.\n", claim.Spec.Kind, claim.Spec.MR, w.caller.Worker)
 
-	report, err := w.runner.Run(ctx, jobs.Job{Spec: claim.Spec, Scratch: scratch, Log: output, Dispatcher: claim})
+	report, err := w.runner.Run(ctx, jobs.Job{Spec: claim.Spec, Scratch: scratch, Log: output, Mask: output.Mask(), Dispatcher: claim})
 
 	sending, cancel := outlast(ctx, claim)
 	defer cancel()

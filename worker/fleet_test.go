@@ -25,6 +25,7 @@ import (
 
 func TestMain(m *testing.M) {
 	worker.Launch()
+	serveIfAsked()
 	os.Exit(m.Run())
 }
 

@@ -16,6 +16,8 @@ import (
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/access"
 	"github.com/terraweft/weft/worker/internal/claims"
+	"github.com/terraweft/weft/worker/internal/credentials"
+	"github.com/terraweft/weft/worker/internal/isolation"
 	"github.com/terraweft/weft/worker/internal/jobs"
 	"github.com/terraweft/weft/worker/internal/launcher"
 	"github.com/terraweft/weft/worker/internal/terragrunt"
@@ -29,6 +31,10 @@ type Config struct {
 	Slots int
 	// DataDir keeps git mirrors, providers, binaries and each job's private files.
 	DataDir string
+	// ParentDir, if set, is a folder of Weft's own that holds DataDir. With JobUser, jobs may pass through it.
+	ParentDir string
+	// JobUser is the first of one uid for each slot: a number, or an account's name. Empty means no isolation.
+	JobUser string
 	// WorkRoot holds the checkouts. It must be the same path on every worker of a pool.
 	WorkRoot string
 	// GitUser and GitToken fetch repositories. Jobs never see them.
@@ -45,9 +51,15 @@ type Config struct {
 	// TofuDownloadURL is to OpenTofu what TFDownloadURL is to Terraform.
 	TofuDownloadURL string
 	Access          Access
+	Vault           Vault
+	// AWSCredentialsFile has the profiles that something else, such as a Vault Agent, keeps fresh.
+	AWSCredentialsFile string
 	// JobEnv names further variables of the worker that jobs and hooks get.
 	JobEnv []string
 }
+
+// Vault says where Vault is, and how the worker logs in.
+type Vault = credentials.Vault
 
 // Access is how jobs reach private modules and providers.
 type Access struct {
@@ -87,16 +99,17 @@ func (c Config) check() error {
 }
 
 // Launch must be the first line of main, and of TestMain. If this process was
-// started as a job's launcher, or as Terragrunt's shim, it does that and never returns.
+// started as a job's launcher, as Terragrunt's shim or as a credential_process, it does that and never returns.
 func Launch() {
 	launcher.Main()
 	terragrunt.Main()
+	credentials.Main()
 }
 
 // Worker runs jobs.
 type Worker struct {
 	caller protocol.Caller
-	slots  int
+	slots  *isolation.Slots
 	conn   *nats.Conn
 	js     jetstream.JetStream
 	claims *claims.Client
@@ -118,17 +131,19 @@ func New(ctx context.Context, config Config, conn *nats.Conn, log *slog.Logger) 
 		return nil, fmt.Errorf("use JetStream: %w", err)
 	}
 	runner, err := jobs.NewRunner(ctx, jobs.Config{
+		JobUser: config.JobUser, Slots: config.Slots, ParentDir: config.ParentDir,
 		DataDir: config.DataDir, WorkRoot: config.WorkRoot, GitUser: config.GitUser, GitToken: config.GitToken,
 		ProviderMirror: config.ProviderMirror, Download: config.TFDownload, DownloadURL: config.TFDownloadURL,
 		DefaultVersion: config.DefaultTFVersion, DefaultDistribution: config.DefaultDistribution, TofuDownloadURL: config.TofuDownloadURL,
-		Access: access.Config(config.Access), JobEnv: config.JobEnv,
+		Credentials: credentials.Config{Vault: config.Vault, File: config.AWSCredentialsFile},
+		Access:      access.Config(config.Access), JobEnv: config.JobEnv,
 	}, log)
 	if err != nil {
 		return nil, err
 	}
 	caller := protocol.Caller{Pool: config.Pool, Worker: config.Name}
 	return &Worker{
-		caller: caller, slots: config.Slots, conn: conn, js: js,
+		caller: caller, slots: runner.Slots(), conn: conn, js: js,
 		claims: claims.NewClient(conn, caller, log), runner: runner, log: log,
 	}, nil
 }
@@ -138,6 +153,7 @@ var errDraining = errors.New("the worker is shutting down")
 // Run works until ctx ends, and then drains: it takes no new job, hands back
 // all but started applies, and returns when those have reported their results.
 func (w *Worker) Run(ctx context.Context) error {
+	defer w.slots.Close()
 	working, drain := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer drain(nil)
 	defer context.AfterFunc(ctx, func() {
@@ -154,12 +170,7 @@ func (w *Worker) Run(ctx context.Context) error {
 
 	var running sync.WaitGroup
 	defer running.Wait()
-	for busy := make(chan struct{}, w.slots); ; {
-		select {
-		case busy <- struct{}{}:
-		case <-working.Done():
-			return nil
-		}
+	for w.slots.Wait(working) == nil {
 		msg, err := queue.next(working)
 		if errors.Is(err, errDraining) {
 			return nil
@@ -167,12 +178,14 @@ func (w *Worker) Run(ctx context.Context) error {
 			return fmt.Errorf("pull a job: %w", err)
 		}
 		w.inProgress.Add(1)
+		user := w.slots.Take()
 		running.Go(func() {
-			w.handle(working, msg)
+			w.handle(working, msg, user)
 			w.inProgress.Add(-1)
-			<-busy
+			w.slots.Release(user)
 		})
 	}
+	return nil
 }
 
 func (w *Worker) nudged(msg *nats.Msg, queue *queue) {

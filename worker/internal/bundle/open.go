@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"archive/tar"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/isolation"
 )
 
 // ErrAltered means that a bundle is not the one that the plan's job stored.
@@ -41,7 +43,8 @@ func Open(file string, want protocol.Blob) (*Bundle, error) {
 
 // read checks the file each time, since it may have been replaced in between.
 func (b *Bundle) read(use func(Manifest, *tar.Reader) error) error {
-	file, err := os.Open(b.file)
+	// The bundle is the worker's file, even while what it holds is written as a job's user.
+	file, err := isolation.AsWorker(context.Background(), func(context.Context) (*os.File, error) { return os.Open(b.file) })
 	if err != nil {
 		return fmt.Errorf("open the plan bundle: %w", err)
 	}

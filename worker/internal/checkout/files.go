@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"github.com/terraweft/weft/worker/internal/graph"
+	"github.com/terraweft/weft/worker/internal/isolation"
 )
 
 // Git's modes.
@@ -164,8 +165,10 @@ func (f *Files) Read(path string) ([]byte, error) {
 	if file.Size > maxRead {
 		return nil, errTooLarge
 	}
-	if _, laidOver := f.committed[path]; laidOver || f.onDisk {
-		if data, err := readDisk(filepath.Join(f.dir, path), file.Link); laidOver || !errors.Is(err, fs.ErrNotExist) {
+	if _, laidOver := f.committed[path]; laidOver {
+		return readWithin(f.dir, path, file.Link)
+	} else if f.onDisk {
+		if data, err := readDisk(filepath.Join(f.dir, path), file.Link); !errors.Is(err, fs.ErrNotExist) {
 			return data, err
 		}
 	}
@@ -182,13 +185,30 @@ func (f *Files) Read(path string) ([]byte, error) {
 	return data, err
 }
 
+// readWithin stays in dir even if a job has since put a link on the way.
+func readWithin(dir, name string, link bool) ([]byte, error) {
+	if !link {
+		return readLimited(isolation.OpenIn(dir, name))
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	target, err := root.Readlink(name)
+	return []byte(target), err
+}
+
 func readDisk(path string, link bool) ([]byte, error) {
 	if link {
 		target, err := os.Readlink(path)
 		return []byte(target), err
 	}
 	// O_NONBLOCK also spares os the calls with which it would try to poll the file.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	return readLimited(os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0))
+}
+
+func readLimited(file *os.File, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/terraweft/weft/worker/internal/isolation"
 )
 
 // The oldest git that works is the first with "merge-tree --write-tree".
@@ -43,6 +45,8 @@ type git struct {
 	// own is a person's working folder, in place of dir. There git is set up as they have it.
 	own   string
 	stdin string
+	// tree is a job's checkout, in which git runs as the job's user.
+	tree string
 	// lock is inherited, so a git that outlives a killed worker still keeps other writers out.
 	lock    *fileLock
 	secrets []string // kept out of errors
@@ -59,11 +63,17 @@ func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 	if g.own != "" {
 		cmd.Dir, cmd.Env = g.own, append(os.Environ(), "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0")
 	}
+	if g.tree != "" {
+		cmd.Dir, cmd.Env = g.tree, append(cmd.Env, "GIT_WORK_TREE="+g.tree)
+	}
 	if g.lock != nil {
 		cmd.ExtraFiles = []*os.File{g.lock.file}
 	}
 	// A fetch is a family of processes, and all of them must go.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if user := isolation.From(ctx); user != nil && g.tree != "" {
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(user.ID), Gid: uint32(user.ID)}
+	}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = 5 * time.Second
 	return cmd
@@ -77,14 +87,18 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	if g.stdin != "" {
 		cmd.Stdin = strings.NewReader(g.stdin)
 	}
-	err := cmd.Run()
+	// Only the worker can start a program as a user.
+	out, err := isolation.AsWorker(ctx, func(context.Context) (string, error) {
+		err := cmd.Run()
+		return stdout.String(), err
+	})
 	switch {
 	case err == nil:
-		return stdout.String(), nil
+		return out, nil
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("git %s: %w", args[0], context.Cause(ctx))
 	}
-	return stdout.String(), &gitError{command: args[0], stderr: g.complaint(stderr.String()), cause: err}
+	return out, &gitError{command: args[0], stderr: g.complaint(stderr.String()), cause: err}
 }
 
 func (g git) complaint(stderr string) string {

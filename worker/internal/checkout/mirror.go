@@ -2,6 +2,7 @@ package checkout
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -45,12 +46,30 @@ type Login struct {
 type Mirrors struct {
 	dir         string
 	login       Login
+	key         []byte // see Conceal
 	lag, outage time.Duration
 }
 
 // NewMirrors touches neither disk nor network. Call Check at start-up.
 func NewMirrors(dir string, login Login) *Mirrors {
 	return &Mirrors{dir: dir, login: login, lag: lagPatience, outage: outagePatience}
+}
+
+// Conceal is for jobs under other uids, which must be able to read their own mirror.
+// Each mirror gets a name that only the key tells, in a folder that cannot be listed.
+func (m *Mirrors) Conceal(keyFile string) (err error) {
+	if m.key, _ = os.ReadFile(keyFile); len(m.key) == 0 { // a new key costs only a fetch
+		m.key = []byte(rand.Text())
+		err = os.WriteFile(keyFile, m.key, 0o600)
+	}
+	return err
+}
+
+func (m *Mirrors) folder(repo protocol.Repo) string {
+	if m.key == nil {
+		return repoFolder(repo) + ".git"
+	}
+	return folderName(repo.Path, repo.Key()+string(m.key)) + ".git"
 }
 
 // Fetch brings the source's commits into the mirror, and merges them if its
@@ -60,7 +79,10 @@ func (m *Mirrors) Fetch(ctx context.Context, repo protocol.Repo, source protocol
 	if err := validate(source); err != nil {
 		return nil, fmt.Errorf("fetch %s: %w", repo.Path, err)
 	}
-	dir, err := filepath.Abs(filepath.Join(m.dir, repoFolder(repo)+".git"))
+	dir, err := filepath.Abs(filepath.Join(m.dir, m.folder(repo)))
+	if err == nil {
+		err = os.MkdirAll(m.dir, 0o711)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -184,6 +206,11 @@ func (m mirror) prepare(ctx context.Context, format string) error {
 	if err := makeEmpty(m.git.dir); err != nil {
 		return err
 	}
+	if m.key != nil {
+		if err := os.Chmod(m.git.dir, 0o755); err != nil {
+			return err
+		}
+	}
 	_, err := m.git.run(ctx, "init", "--quiet", "--bare", "--template=", "--object-format="+format)
 	return err
 }
@@ -222,13 +249,13 @@ func (m mirror) dropIfDamaged(ctx context.Context, symptom error) bool {
 }
 
 // heal fetches the source again if the mirror was damaged or deleted since it was fetched.
-func (m mirror) heal(ctx context.Context, source protocol.Source, symptom error) error {
+func (m mirror) heal(ctx context.Context, source protocol.Source, symptom error) (protocol.Commit, error) {
 	held, err := lock(ctx, m.git.dir+".lock")
 	if err != nil {
-		return err
+		return "", err
 	}
 	m.dropIfDamaged(ctx, symptom)
 	held.unlock()
-	_, _, err = m.obtain(ctx, source)
-	return err
+	_, commit, err := m.obtain(ctx, source)
+	return commit, err
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/isolation"
 )
 
 // Place is a folder that belongs to one job until Release.
@@ -18,10 +19,11 @@ type Place struct {
 	// Dir is absolute and starts out empty. It is meant to be the root of the checkout.
 	Dir  string
 	lock *fileLock
+	user *isolation.User
 }
 
-// Reserve takes the project's folder under workRoot, waiting while another job
-// on this host has it. The path is the same on every worker, since a plan may
+// Reserve takes the project's folder under workRoot, waiting while another job on this
+// host has it, even one whose worker has died. The path is the same on every worker, since a plan may
 // hold absolute paths. The zero Project gets any free folder, at once.
 func Reserve(ctx context.Context, workRoot string, repo protocol.Repo, project protocol.Project) (*Place, error) {
 	workRoot, err := filepath.Abs(workRoot)
@@ -31,6 +33,10 @@ func Reserve(ctx context.Context, workRoot string, repo protocol.Repo, project p
 	place, err := take(ctx, filepath.Join(workRoot, repoFolder(repo)), project)
 	if err != nil {
 		return nil, fmt.Errorf("reserve a work folder: %w", err)
+	}
+	if err := place.awaitPrograms(ctx); err != nil {
+		place.lock.unlock()
+		return nil, fmt.Errorf("a job of an earlier worker still runs in the project's folder: %w", err)
 	}
 	if err := makeEmpty(place.Dir); err != nil {
 		place.lock.unlock()
@@ -53,14 +59,33 @@ func take(ctx context.Context, parent string, project protocol.Project) (*Place,
 	}
 }
 
+// InUse is a file on which each program in the folder keeps a shared lock.
+func (p *Place) InUse() string { return p.Dir + ".in-use" }
+
+func (p *Place) awaitPrograms(ctx context.Context) error {
+	held, err := lock(ctx, p.InUse())
+	if err == nil {
+		held.unlock()
+	}
+	return err
+}
+
+// Give makes the folder a user's. The next to have it finds none of that user's processes.
+func (p *Place) Give(user *isolation.User) error {
+	p.user = user
+	return user.Give(p.Dir)
+}
+
 // Release removes the folder and lets the next job in. What cannot be removed
 // is left for the next Reserve to clear or report. A second call does nothing.
 func (p *Place) Release() {
 	if p.lock == nil {
 		return
 	}
-	_ = removeAll(p.Dir)
-	p.lock.unlock()
+	_, _ = isolation.AsWorker(context.Background(), func(context.Context) (struct{}, error) {
+		defer p.lock.unlock()
+		return struct{}{}, errors.Join(p.user.EndProcesses(), removeAll(p.Dir), os.Remove(p.InUse()))
+	})
 	p.lock = nil
 }
 

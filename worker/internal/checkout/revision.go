@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/isolation"
 )
 
 // Revision is a source whose commits are in the mirror.
@@ -31,13 +32,7 @@ func (r *Revision) AtTarget() *Revision {
 // with both paths of a rename. If the target has since moved such a file, the
 // merge changes it at its new path, and that is listed too.
 func (r *Revision) Changed(ctx context.Context) ([]string, error) {
-	base, err := r.read(ctx, "merge-base", string(r.Target), string(r.source.Head))
-	if answeredNo(err) {
-		return nil, unrelated(r.source)
-	} else if err != nil {
-		return nil, err
-	}
-	changed, err := r.diff(ctx, protocol.Commit(strings.TrimSpace(base)), r.source.Head)
+	changed, err := r.sinceMergeBase(ctx, r.source.Head)
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +47,26 @@ func (r *Revision) Changed(ctx context.Context) ([]string, error) {
 	return slices.Compact(changed), nil
 }
 
+// Behind lists the files, sorted, whose changes on the target are missing from Commit. A merge lacks none.
+func (r *Revision) Behind(ctx context.Context) ([]string, error) {
+	if r.source.Strategy == protocol.StrategyMerge {
+		return nil, nil
+	}
+	behind, err := r.sinceMergeBase(ctx, r.Target)
+	slices.Sort(behind)
+	return behind, err
+}
+
+func (r *Revision) sinceMergeBase(ctx context.Context, to protocol.Commit) ([]string, error) {
+	base, err := r.read(ctx, "merge-base", string(r.Target), string(r.source.Head))
+	if answeredNo(err) {
+		return nil, unrelated(r.source)
+	} else if err != nil {
+		return nil, err
+	}
+	return r.diff(ctx, protocol.Commit(strings.TrimSpace(base)), to)
+}
+
 func (r *Revision) diff(ctx context.Context, from, to protocol.Commit) ([]string, error) {
 	out, err := r.read(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", string(from), string(to))
 	return records(out), err
@@ -60,7 +75,7 @@ func (r *Revision) diff(ctx context.Context, from, to protocol.Commit) ([]string
 // Unignored lists the files in a checkout that no .gitignore covers. It does
 // not use the checkout's own .git, which hooks may have changed.
 func (r *Revision) Unignored(ctx context.Context, dir string) ([]string, error) {
-	out, err := r.mirror.git.with("GIT_WORK_TREE="+dir).run(ctx, "-C", dir, "ls-files", "-z", "--others", "--exclude-standard")
+	out, err := git{dir: r.mirror.git.dir, tree: dir}.run(ctx, "ls-files", "-z", "--others", "--exclude-standard")
 	return records(out), err
 }
 
@@ -79,7 +94,8 @@ func (r *Revision) healing(ctx context.Context, work func() error) error {
 	if _, failed := errors.AsType[*gitError](err); !failed {
 		return err
 	}
-	if healErr := r.mirror.heal(ctx, r.source, err); healErr != nil {
+	_, healErr := isolation.AsWorker(ctx, func(ctx context.Context) (protocol.Commit, error) { return r.mirror.heal(ctx, r.source, err) })
+	if healErr != nil {
 		return fmt.Errorf("%s; then fetching again failed: %w", err.Error(), healErr)
 	}
 	return work()

@@ -21,7 +21,7 @@ type Tree struct {
 // Checkout writes the revision into dir, which must be empty or missing. The
 // tree gets a .git of its own that borrows the mirror's objects and holds no
 // credentials, with HEAD at Commit and origin/<target branch> at Target.
-// Submodules stay empty folders, and Git LFS files stay pointers.
+// Submodules stay empty folders, and Git LFS files stay pointers. The files belong to ctx's user.
 func (r *Revision) Checkout(ctx context.Context, dir string) (*Tree, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -35,7 +35,7 @@ func (r *Revision) Checkout(ctx context.Context, dir string) (*Tree, error) {
 		return nil, fmt.Errorf("check out %s: %w", r.Commit.Short(), err)
 	}
 	err = r.healing(ctx, func() error {
-		_, err := git{dir: gitDir}.with("GIT_WORK_TREE="+dir).run(ctx, "read-tree", "--reset", "-u", string(r.Commit))
+		_, err := git{dir: gitDir, tree: dir}.run(ctx, "read-tree", "--reset", "-u", string(r.Commit))
 		return err
 	})
 	if err != nil {
@@ -92,8 +92,8 @@ func (r *Revision) Refresh(ctx context.Context, tree *Tree, earlier protocol.Com
 			_ = root.Remove(name) // most were never restored
 		}
 	}
-	inTree := git{dir: filepath.Join(tree.dir, ".git"), stdin: strings.Join(committed, "\x00")}
-	_, err = inTree.with("GIT_WORK_TREE="+tree.dir).run(ctx, "-C", tree.dir, "checkout-index", "--force", "--index", "-z", "--stdin")
+	inTree := git{dir: filepath.Join(tree.dir, ".git"), tree: tree.dir, stdin: strings.Join(committed, "\x00")}
+	_, err = inTree.run(ctx, "checkout-index", "--force", "--index", "-z", "--stdin")
 	return err
 }
 

@@ -15,7 +15,7 @@ import (
 
 // apply does all that can fail without harm first, and spends the plan only then.
 func (r *Runner) apply(ctx context.Context, job Job) (Report, error) {
-	place, err := checkout.Reserve(ctx, r.workRoot, job.Spec.MR.Repo, job.Spec.Project)
+	ctx, place, err := r.reserve(ctx, job, job.Spec.Project)
 	if err != nil {
 		return Report{}, err
 	}
@@ -41,7 +41,7 @@ func (r *Runner) restore(ctx context.Context, job Job, place *checkout.Place) (*
 	if err := checkFit(made, job.Spec.Project, place.Dir); err != nil {
 		return nil, made, err
 	}
-	tool, err := r.tools.Exact(ctx, made.Tool, made.ToolVersion)
+	tool, err := r.exactTool(ctx, made.Tool, made.ToolVersion)
 	if err != nil {
 		return nil, made, fmt.Errorf("the plan was made by %s %s, and no other version can apply it: %w", made.Tool, made.ToolVersion, err)
 	}
@@ -64,7 +64,7 @@ func download(ctx context.Context, job Job) (*bundle.Bundle, error) {
 	if want == nil {
 		return nil, errors.New("the job names no plan bundle: plan again")
 	}
-	switch err := job.Dispatcher.Download(ctx, protocol.ArtifactBundle, file, want.Size); {
+	switch err := job.download(ctx, protocol.ArtifactBundle, file, want.Size); {
 	case errors.Is(err, objectstore.ErrTooLarge):
 		return nil, fmt.Errorf("%w: it has grown past its %d bytes; plan again", bundle.ErrAltered, want.Size)
 	case errors.Is(err, objectstore.ErrNotFound):

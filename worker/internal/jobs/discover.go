@@ -83,6 +83,9 @@ func (d *discoverer) preHooks(ctx context.Context) (err error) {
 	if d.report.Result = hooks.result(); err != nil {
 		return err
 	}
+	if err := d.job.Scratch.user.EndProcesses(); err != nil {
+		return err
+	}
 	if d.made, d.deleted, err = d.tree.Touched(ctx); err != nil || len(d.made)+len(d.deleted) == 0 {
 		return err
 	}
@@ -122,9 +125,13 @@ func (d *discoverer) search(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("list the changed files: %w", err)
 	}
+	behind, err := d.revision.Behind(ctx)
+	if err != nil {
+		return fmt.Errorf("list what the target has changed: %w", err)
+	}
 	source := d.job.Spec.Source
 	result, err := discovery.Run(ctx, discovery.Input{
-		Search: *d.job.Spec.Search, TargetBranch: source.TargetBranch, Head: source.Head, Tree: files, Changed: changed,
+		Search: *d.job.Spec.Search, TargetBranch: source.TargetBranch, Head: source.Head, Tree: files, Changed: changed, Behind: behind,
 		Target: func(ctx context.Context) (discovery.Tree, error) { return d.revision.AtTarget().Files(ctx) },
 		Graph:  graph.Options{Cache: d.graphs, OpenTofu: d.tools.DefaultDistribution == protocol.OpenTofu, Terragrunt: d.askTerragrunt},
 	})
@@ -164,8 +171,17 @@ func (d *discoverer) changed(ctx context.Context, files *checkout.Files) ([]stri
 }
 
 // askTerragrunt runs the program as it would a script, since a unit's code can run commands.
-func (d *discoverer) askTerragrunt(ctx context.Context) ([]byte, error) {
-	tool, err := d.tools.Terragrunt(ctx)
+// The graph may ask from any goroutine.
+func (d *discoverer) askTerragrunt(ctx context.Context) (answer []byte, err error) {
+	err = d.job.Scratch.user.Do(ctx, func(ctx context.Context) error {
+		answer, err = d.runTerragrunt(ctx)
+		return err
+	})
+	return answer, err
+}
+
+func (d *discoverer) runTerragrunt(ctx context.Context) ([]byte, error) {
+	tool, err := d.findTerragrunt(ctx)
 	if err != nil {
 		return nil, err
 	}

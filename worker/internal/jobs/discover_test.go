@@ -44,7 +44,7 @@ func (m *hookedMR) Download(_ context.Context, _ protocol.Artifact, file string,
 }
 
 func (m *hookedMR) job(commands ...string) Job {
-	scratch, err := m.runner.NewScratch()
+	scratch, err := m.runner.NewScratch(nil)
 	if err != nil {
 		m.t.Fatal(err)
 	}

@@ -33,7 +33,7 @@ func (r *Runner) restoreFiles(ctx context.Context, job Job, place *checkout.Plac
 
 func downloadFiles(ctx context.Context, job Job) (files *bundle.Bundle, err error) {
 	want, file := *job.Spec.Files, job.Scratch.File(protocol.ArtifactFiles)+".earlier"
-	if err = job.Dispatcher.Download(ctx, protocol.ArtifactFiles, file, want.Size); err == nil {
+	if err = job.download(ctx, protocol.ArtifactFiles, file, want.Size); err == nil {
 		files, err = bundle.Open(file, want)
 	}
 	if err != nil {

@@ -6,15 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/checkout"
 	"github.com/terraweft/weft/worker/internal/excerpt"
+	"github.com/terraweft/weft/worker/internal/isolation"
 )
 
 const (
@@ -52,7 +51,7 @@ func (r *Runner) postHooks(ctx context.Context, job Job) (Report, error) {
 
 // checkOutAnywhere is for a job that is no project's, so that it need not wait for a folder.
 func (r *Runner) checkOutAnywhere(ctx context.Context, job Job, revision *checkout.Revision) (*checkout.Place, *checkout.Tree, error) {
-	place, err := checkout.Reserve(ctx, r.workRoot, job.Spec.MR.Repo, protocol.Project{})
+	_, place, err := r.reserve(ctx, job, protocol.Project{})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -92,7 +91,7 @@ func (h *hookRun) run(ctx context.Context, index int) error {
 	fmt.Fprintf(h.job.Log, "\nRunning the %s hook %q.\n", h.kind, name)
 	output := &excerpt.Tail{Limit: maxHookText}
 	err := traced(ctx, "hook", func(ctx context.Context) error {
-		env, err := h.environment(ctx, hook)
+		env, err := isolation.AsWorker(ctx, func(ctx context.Context) (map[string]string, error) { return h.environment(ctx, hook) })
 		if err != nil {
 			return err
 		}
@@ -111,7 +110,7 @@ func (h *hookRun) run(ctx context.Context, index int) error {
 
 // status returns the file's text as one line. A link or a pipe in the file's place has none.
 func (h *hookRun) status(path string) string {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	file, err := isolation.OpenIn(filepath.Split(path))
 	if err != nil {
 		return ""
 	}

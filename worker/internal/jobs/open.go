@@ -19,7 +19,7 @@ import (
 
 // openFresh checks a project out for a job that does not start from a bundle.
 func (r *Runner) openFresh(ctx context.Context, job Job, place *checkout.Place) (*project, error) {
-	tool, err := r.tools.Resolve(ctx, job.Spec.Tool)
+	tool, err := r.resolveTool(ctx, job.Spec.Tool)
 	if err != nil {
 		return nil, err
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/terraweft/weft/worker/internal/bundle"
 )
 
-// pack bundles what the steps did to the checkout. Their processes have all ended.
+// pack bundles what the steps did to the checkout. No process of the job is left meanwhile.
 func (p *project) pack(ctx context.Context, manifest bundle.Manifest) error {
-	if err := p.pin(); err != nil {
+	if err := errors.Join(p.Scratch.user.EndProcesses(), p.pin()); err != nil {
 		return err
 	}
 	files, deleted, err := p.tree.Touched(ctx)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/bundle"
-	"github.com/terraweft/weft/worker/internal/checkout"
 	"github.com/terraweft/weft/worker/internal/excerpt"
 	"github.com/terraweft/weft/worker/internal/terraform"
 )
@@ -27,7 +26,7 @@ type shownPlan struct {
 }
 
 func (r *Runner) plan(ctx context.Context, job Job) (Report, error) {
-	place, err := checkout.Reserve(ctx, r.workRoot, job.Spec.MR.Repo, job.Spec.Project)
+	ctx, place, err := r.reserve(ctx, job, job.Spec.Project)
 	if err != nil {
 		return Report{}, err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/checkout"
+	"github.com/terraweft/weft/worker/internal/isolation"
 	"github.com/terraweft/weft/worker/internal/providers"
 	"github.com/terraweft/weft/worker/internal/toolbox"
 )
@@ -66,12 +67,7 @@ func (p *project) remove(paths ...string) error {
 
 // write replaces a path from the root with a file, and so never writes through a link.
 func (p *project) write(name string, data []byte) error {
-	root, err := os.OpenRoot(p.root)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return errors.Join(root.RemoveAll(name), root.WriteFile(name, data, 0o600))
+	return isolation.WriteIn(p.root, name, data, 0o600)
 }
 
 // written is when a path from the root was last written; zero if there is none.
@@ -85,16 +81,9 @@ func (p *project) written(name string) time.Time {
 
 func (p *project) exists(name string) bool { return !p.written(name).IsZero() }
 
-var errNotPlain = errors.New("is not a plain file")
-
 // openPlain opens a path from the root, unless it is a link, a pipe or the like.
 func (p *project) openPlain(name string) (*os.File, error) {
-	if info, err := os.Lstat(p.abs(name)); err != nil {
-		return nil, err
-	} else if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s %w", name, errNotPlain)
-	}
-	return os.OpenInRoot(p.root, name)
+	return isolation.OpenIn(p.root, name)
 }
 
 // digestPlan hashes the plan file. With none, the digest is empty.

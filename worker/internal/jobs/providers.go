@@ -14,6 +14,7 @@ import (
 
 	"github.com/terraweft/weft/worker/internal/access"
 	"github.com/terraweft/weft/worker/internal/bundle"
+	"github.com/terraweft/weft/worker/internal/isolation"
 	"github.com/terraweft/weft/worker/internal/providers"
 	"github.com/terraweft/weft/worker/internal/terraform"
 	"github.com/terraweft/weft/worker/internal/toolbox"
@@ -50,11 +51,12 @@ func (p *project) install(ctx context.Context, dir string, upgrade bool, initial
 func (p *project) provide(ctx context.Context, dir string, request providers.Request) error {
 	p.mirrors++
 	request.Dir, request.DataDir, request.Log = p.abs(dir), p.env["TF_DATA_DIR"], p.Log
-	request.Scratch = filepath.Join(p.Scratch.dir, "providers", strconv.Itoa(p.mirrors))
+	request.Scratch = filepath.Join(p.Scratch.own, "providers", strconv.Itoa(p.mirrors))
 	if request.Registry == "" && p.tool.Name == toolbox.Tofu {
 		request.Registry = providers.OpenTofuRegistry
 	}
 	return traced(ctx, "providers", func(ctx context.Context) (err error) {
+		// Provide reads and writes the job's files on this goroutine, and fills the store on others, as the worker.
 		p.provided, err = p.runner.providers.Provide(ctx, request)
 		return err
 	})
@@ -110,10 +112,10 @@ func (p *project) offerProviders(ctx context.Context, command string) error {
 func (p *project) writeCLIConfig(fallback ...access.Source) error {
 	mirror := p.provided.Mirror
 	if mirror == "" {
-		mirror = filepath.Join(p.Scratch.dir, "no-providers")
+		mirror = filepath.Join(p.Scratch.own, "no-providers")
 	}
 	config := p.runner.access.CLIConfig(mirror, fallback...)
-	return errors.Join(os.MkdirAll(mirror, 0o755), os.WriteFile(p.Scratch.cliConfig(), config, 0o600))
+	return errors.Join(os.MkdirAll(mirror, 0o755), isolation.WriteIn(p.Scratch.own, cliConfigName, config, 0o600))
 }
 
 // pin writes a lock file for a Terraform that keeps none, so that the apply gets the plan's versions.

@@ -19,6 +19,7 @@ import (
 	"github.com/terraweft/weft/worker/internal/credentials"
 	"github.com/terraweft/weft/worker/internal/excerpt"
 	"github.com/terraweft/weft/worker/internal/graph"
+	"github.com/terraweft/weft/worker/internal/isolation"
 	"github.com/terraweft/weft/worker/internal/joblog"
 	"github.com/terraweft/weft/worker/internal/providers"
 	"github.com/terraweft/weft/worker/internal/toolbox"
@@ -29,6 +30,9 @@ const platform = runtime.GOOS + "_" + runtime.GOARCH
 // Config is the part of a worker's settings that its jobs need.
 type Config struct {
 	DataDir, WorkRoot string
+	ParentDir         string
+	JobUser           string
+	Slots             int
 	GitUser, GitToken string
 	ProviderMirror    string
 	Access            access.Config
@@ -50,6 +54,7 @@ type Runner struct {
 	mirrors           *checkout.Mirrors
 	providers         *providers.Store
 	tools             *toolbox.Box
+	slots             *isolation.Slots
 	graphs            *graph.Cache
 	log               *slog.Logger
 }
@@ -77,7 +82,7 @@ func NewRunner(ctx context.Context, config Config, log *slog.Logger) (*Runner, e
 		return nil, err
 	}
 	r.announceWithheld()
-	r.providers, err = providers.New(providers.Config{Dir: filepath.Join(r.dataDir, "providers"), Mirror: config.ProviderMirror, Access: r.access}, log)
+	r.providers, err = providers.New(providers.Config{Dir: filepath.Join(r.dataDir, providersDir), Mirror: config.ProviderMirror, Access: r.access}, log)
 	if err != nil {
 		return nil, err
 	}
@@ -85,12 +90,15 @@ func NewRunner(ctx context.Context, config Config, log *slog.Logger) (*Runner, e
 	if err != nil {
 		return nil, fmt.Errorf("--ca-file: %w", err)
 	}
-	r.mirrors = checkout.NewMirrors(filepath.Join(r.dataDir, "git"), checkout.Login{User: config.GitUser, Token: config.GitToken, Trust: trust})
+	r.mirrors = checkout.NewMirrors(filepath.Join(r.dataDir, mirrorsDir), checkout.Login{User: config.GitUser, Token: config.GitToken, Trust: trust})
 	r.tools = &toolbox.Box{
-		Dir: filepath.Join(r.dataDir, "bin"), DefaultDistribution: config.DefaultDistribution, DefaultVersion: config.DefaultVersion,
+		Dir: filepath.Join(r.dataDir, toolsDir), DefaultDistribution: config.DefaultDistribution, DefaultVersion: config.DefaultVersion,
 		Download: config.Download, DownloadURL: config.DownloadURL, TofuDownloadURL: config.TofuDownloadURL, Transport: r.access.Transport(),
 	}
 	if err := r.checkTools(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.openSlots(ctx, config); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -165,7 +173,7 @@ func (r *Runner) Run(ctx context.Context, job Job) (Report, error) {
 		return Report{}, masked(ctx, err)
 	}
 	defer job.aws.Close()
-	report, err := r.run(ctx, job)
+	report, err := r.runAsUser(ctx, job)
 	err = credentials.Explain(err, job.Spec)
 	result := &report.Result
 	for _, text := range []*string{&result.Excerpt, &result.Markdown} {
@@ -184,6 +192,19 @@ type maskedError struct {
 
 func (e maskedError) Error() string { return e.mask.Hide(e.cause.Error()) }
 func (e maskedError) Unwrap() error { return e.cause }
+
+// runAsUser does all of the job with its user's rights. What needs the worker's says so, by isolation.AsWorker.
+func (r *Runner) runAsUser(ctx context.Context, job Job) (report Report, err error) {
+	user := job.Scratch.user
+	if err := errors.Join(user.Give(job.Scratch.own), user.Give(job.Scratch.temp())); err != nil {
+		return Report{}, fmt.Errorf("give the job its private folders: %w", err)
+	}
+	err = user.Do(ctx, func(ctx context.Context) error {
+		report, err = r.run(ctx, job)
+		return err
+	})
+	return report, err
+}
 
 func (r *Runner) run(ctx context.Context, job Job) (Report, error) {
 	switch job.Spec.Kind {
@@ -204,7 +225,7 @@ func (r *Runner) run(ctx context.Context, job Job) (Report, error) {
 }
 
 func (r *Runner) version(ctx context.Context, job Job) (Report, error) {
-	tool, err := r.tools.Resolve(ctx, job.Spec.Tool)
+	tool, err := r.resolveTool(ctx, job.Spec.Tool)
 	if err != nil {
 		return Report{}, err
 	}
@@ -215,7 +236,9 @@ func (r *Runner) version(ctx context.Context, job Job) (Report, error) {
 
 func (r *Runner) fetch(ctx context.Context, job Job, source protocol.Source) (revision *checkout.Revision, err error) {
 	err = traced(ctx, "fetch", func(ctx context.Context) error {
-		revision, err = r.mirrors.Fetch(ctx, job.Spec.MR.Repo, source)
+		revision, err = isolation.AsWorker(ctx, func(ctx context.Context) (*checkout.Revision, error) {
+			return r.mirrors.Fetch(ctx, job.Spec.MR.Repo, source)
+		})
 		return err
 	})
 	if err == nil {

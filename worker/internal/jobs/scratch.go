@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/isolation"
 )
 
 const (
@@ -20,21 +22,27 @@ const (
 	keepAbandoned = 24 * time.Hour
 	// maxTempRoot leaves room for a provider's socket, whose whole path has about 100 bytes.
 	maxTempRoot = 60
+
+	cliConfigName = "terraform.tfrc"
 )
 
-// Scratch is a job's private folder, outside the checkout.
+// Scratch is a job's private folder, outside the checkout. Its artifacts are the worker's alone.
 type Scratch struct {
 	dir  string
+	own  string // the part that belongs to the job
+	user *isolation.User
 	lock *flock.Flock
 	log  *slog.Logger
 }
 
-// NewScratch makes an empty Scratch, and clears away those that were abandoned.
-func (r *Runner) NewScratch() (*Scratch, error) {
-	parent := filepath.Join(r.dataDir, "jobs")
+// NewScratch makes an empty Scratch for a slot's user, and clears away those that were abandoned.
+func (r *Runner) NewScratch(user *isolation.User) (*Scratch, error) {
+	parent := filepath.Join(r.dataDir, jobsDir)
 	r.sweep(parent)
 	s := r.scratchAt(filepath.Join(parent, rand.Text()[:12]))
-	err := errors.Join(os.MkdirAll(parent, 0o755), os.MkdirAll(s.home(), 0o700), os.Mkdir(s.temp(), 0o700), s.lock.Lock())
+	s.user = user
+	err := errors.Join(user.Begin(), os.MkdirAll(s.dir, 0o711),
+		os.Mkdir(s.File(""), 0o700), os.MkdirAll(s.home(), 0o700), os.Mkdir(s.temp(), 0o700), s.lock.Lock())
 	if err != nil {
 		s.Remove()
 		return nil, fmt.Errorf("make the job's private folders: %w", err)
@@ -43,7 +51,7 @@ func (r *Runner) NewScratch() (*Scratch, error) {
 }
 
 func (r *Runner) scratchAt(dir string) *Scratch {
-	return &Scratch{dir: dir, lock: flock.New(filepath.Join(dir, "lock")), log: r.log}
+	return &Scratch{dir: dir, own: filepath.Join(dir, "own"), lock: flock.New(filepath.Join(dir, "lock")), log: r.log}
 }
 
 func (r *Runner) sweep(parent string) {
@@ -61,11 +69,13 @@ func (r *Runner) sweep(parent string) {
 
 // File is where the job keeps an artifact.
 func (s *Scratch) File(artifact protocol.Artifact) string {
-	return filepath.Join(s.dir, string(artifact))
+	return filepath.Join(s.dir, "artifacts", string(artifact))
 }
 
 func (s *Scratch) create(artifact protocol.Artifact) (*os.File, error) {
-	return os.OpenFile(s.File(artifact), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return isolation.AsWorker(context.Background(), func(context.Context) (*os.File, error) {
+		return os.OpenFile(s.File(artifact), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	})
 }
 
 func (s *Scratch) write(artifact protocol.Artifact, data []byte) error {
@@ -77,11 +87,11 @@ func (s *Scratch) write(artifact protocol.Artifact, data []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-func (s *Scratch) home() string { return filepath.Join(s.dir, "home") }
+func (s *Scratch) home() string { return filepath.Join(s.own, "home") }
 
-func (s *Scratch) bin() string { return filepath.Join(s.dir, "bin") }
+func (s *Scratch) bin() string { return filepath.Join(s.own, "bin") }
 
-func (s *Scratch) cliConfig() string { return filepath.Join(s.dir, "terraform.tfrc") }
+func (s *Scratch) cliConfig() string { return filepath.Join(s.own, cliConfigName) }
 
 func (s *Scratch) temp() string {
 	root := os.TempDir()
@@ -93,7 +103,7 @@ func (s *Scratch) temp() string {
 
 // Remove deletes all of it.
 func (s *Scratch) Remove() {
-	if err := errors.Join(removeAll(s.temp()), removeAll(s.dir), s.lock.Close()); err != nil {
+	if err := errors.Join(s.user.EndProcesses(), removeAll(s.temp()), removeAll(s.dir), s.lock.Close()); err != nil {
 		s.log.Warn("a job's private files were not all removed", "error", err)
 	}
 }

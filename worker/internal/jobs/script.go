@@ -48,6 +48,11 @@ func (r *Runner) equip(job *Job) error {
 	job.mask = cmp.Or(job.Mask, joblog.NewMask(job.secrets))
 	job.env = launcher.Inherit(os.Environ(), r.jobEnv...)
 	job.env["HOME"], job.env["TMPDIR"] = job.Scratch.home(), job.Scratch.temp()
+	if user := job.Scratch.user; user != nil {
+		// Programs fall back on these for a uid that has no account.
+		job.env["USER"] = cmp.Or(user.Name, fmt.Sprint("weft-job-", user.ID))
+		job.env["LOGNAME"] = job.env["USER"]
+	}
 	if err := r.access.Prepare(job.Scratch.home(), job.env); err != nil {
 		return fmt.Errorf("give the job its access to private modules and providers: %w", err)
 	}

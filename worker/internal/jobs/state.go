@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/terraweft/weft/protocol"
-	"github.com/terraweft/weft/worker/internal/checkout"
 	"github.com/terraweft/weft/worker/internal/excerpt"
+	"github.com/terraweft/weft/worker/internal/isolation"
 	"github.com/terraweft/weft/worker/internal/terraform"
 )
 
@@ -23,7 +23,7 @@ func (r *Runner) editState(ctx context.Context, job Job) (Report, error) {
 	if err := checkOperands(job.Spec); err != nil {
 		return Report{}, err
 	}
-	place, err := checkout.Reserve(ctx, r.workRoot, job.Spec.MR.Repo, job.Spec.Project)
+	ctx, place, err := r.reserve(ctx, job, job.Spec.Project)
 	if err != nil {
 		return Report{}, err
 	}
@@ -113,13 +113,13 @@ func (p *project) localStateWritten() time.Time {
 // backend refuses it, and adds to the job's error where it went.
 func (p *project) rescueState(failure error) error {
 	state, err := p.openPlain(path.Join(p.workDir(), "errored.tfstate"))
-	if errors.Is(err, os.ErrNotExist) || errors.Is(err, errNotPlain) {
+	if errors.Is(err, os.ErrNotExist) || errors.Is(err, isolation.ErrNotPlain) {
 		return failure
 	}
 	kept := filepath.Join(p.runner.dataDir, "rescued", filepath.Base(p.Scratch.dir)+".tfstate")
 	if err == nil {
 		defer state.Close()
-		err = keep(state, kept)
+		_, err = isolation.AsWorker(context.Background(), func(context.Context) (int64, error) { return keep(state, kept) })
 	}
 	if err != nil {
 		return fmt.Errorf("%w\n\nThe state in errored.tfstate could not be kept: %w", failure, err)
@@ -129,14 +129,14 @@ func (p *project) rescueState(failure error) error {
 	return fmt.Errorf("%w\n\nBefore the next plan, run `%s state push` with the unsaved state, kept on host %s as %s", failure, p.tool.Name, host, kept)
 }
 
-func keep(content io.Reader, path string) error {
+func keep(content io.Reader, path string) (size int64, err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
+		return 0, err
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Sync(), file.Close())
+	size, err = io.Copy(file, content)
+	return size, errors.Join(err, file.Sync(), file.Close())
 }

@@ -32,7 +32,7 @@ type unitDriver struct {
 }
 
 func (p *project) unitDriver(ctx context.Context) (*unitDriver, error) {
-	program, err := p.runner.tools.Terragrunt(ctx)
+	program, err := p.runner.findTerragrunt(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -61,12 +61,12 @@ func (p *project) unit() *unitDriver {
 // at returns the project as Terraform sees it in a call.
 func (u *unitDriver) at(call terragrunt.Call) (*project, error) {
 	// Calls come in parallel, so each has its own mirrors and CLI configuration.
-	scratch, err := os.MkdirTemp(u.p.Scratch.dir, "call-")
+	scratch, err := os.MkdirTemp(u.p.Scratch.own, "call-")
 	if err != nil {
 		return nil, err
 	}
 	p := &project{Job: u.p.Job, runner: u.p.runner, tool: call.Tool, root: u.p.root, dir: call.Dir, env: maps.Clone(call.Env)}
-	p.Scratch = &Scratch{dir: scratch}
+	p.Scratch = &Scratch{own: scratch}
 	p.env["PWD"] = p.abs(p.dir)
 	if p.env["TF_CLI_CONFIG_FILE"] == u.p.Scratch.cliConfig() {
 		p.env["TF_CLI_CONFIG_FILE"] = p.Scratch.cliConfig()

@@ -1,7 +1,7 @@
 // Package launcher runs a program for a job. Weft starts its own binary again
 // as the launcher, which starts the program in a process group of its own and
-// stays until nothing of that group is left. So one place decides how a job's
-// programs start and stop, even where a library starts them.
+// under the job's uid, and stays until nothing that it started is left. So one place
+// decides how a job's programs start and stop, even where a library starts them.
 package launcher
 
 import (
@@ -13,6 +13,8 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+
+	"github.com/terraweft/weft/worker/internal/isolation"
 )
 
 const (
@@ -40,9 +42,14 @@ type Order struct {
 }
 
 // Environ returns the environment in which the binary at Path carries out the
-// order. SIGINT to that process stops the program. Never kill it instead.
-func (o Order) Environ() (map[string]string, error) {
-	order, err := json.Marshal(o)
+// order, as ctx's user. SIGINT to that process stops the program. Never kill it instead.
+func (o Order) Environ(ctx context.Context) (map[string]string, error) {
+	t := terms{Order: o}
+	t.Hold, _ = ctx.Value(holdKey{}).(string)
+	if user := isolation.From(ctx); user != nil {
+		t.UID, t.Busy = user.ID, user.Busy
+	}
+	order, err := json.Marshal(t)
 	if err != nil {
 		return nil, fmt.Errorf("encode the launcher's order: %w", err)
 	}
@@ -59,7 +66,7 @@ func (o Order) Run(ctx context.Context, dir string, stdout, stderr io.Writer, ar
 	if err != nil {
 		return err
 	}
-	env, err := o.Environ()
+	env, err := o.Environ(ctx)
 	if err != nil {
 		return err
 	}

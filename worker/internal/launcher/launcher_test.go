@@ -83,14 +83,21 @@ func TestNothingOfTheGroupOutlivesTheProgram(t *testing.T) {
 	testkit.Eventually(t, "the child is gone", func() bool { return syscall.Kill(pid, 0) != nil })
 }
 
-func TestDaemonThatKeepsTheOutputOpenHoldsNothingUp(t *testing.T) {
+func TestDaemonEndsWithTheProgramAndHoldsNothingUp(t *testing.T) {
 	dir := t.TempDir()
 	order := shell()
 	order.Program = "/bin/bash" // its job control needs no terminal, and gives the child a group of its own
 	var out bytes.Buffer
 	err := order.Run(t.Context(), dir, &out, io.Discard, "-c", "set -m; sleep 600 & echo $! >pid; echo done")
-	if killErr := syscall.Kill(awaitNumber(t, dir, "pid"), syscall.SIGKILL); err != nil || killErr != nil || out.String() != "done\n" {
-		t.Errorf("got %v and %q; ending the daemon: %v", err, &out, killErr)
+	if err != nil || out.String() != "done\n" {
+		t.Errorf("got %v and %q", err, &out)
+	}
+	// Only Linux hands orphans to the launcher.
+	if pid := awaitNumber(t, dir, "pid"); syscall.Kill(pid, 0) == nil {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+		if runtime.GOOS == "linux" {
+			t.Error("the daemon has outlived the program")
+		}
 	}
 }
 
@@ -156,9 +163,10 @@ func TestInheritPassesFurtherNames(t *testing.T) {
 
 func TestInheritIsAnAllowList(t *testing.T) {
 	got := launcher.Inherit([]string{
-		"PATH=/bin", "LC_ALL=C", "TF_VAR_a=b=c", "HOME=/home/weft", "WEFT_NATS_URL=x", "ATLANTIS_GITLAB_TOKEN=x", "TF_CLI_ARGS=x", "VAULT_TOKEN=x",
+		"PATH=/bin", "LC_ALL=C", "AWS_REGION=b=c", "TF_VAR_a=x", "AWS_SECRET_ACCESS_KEY=x", "AWS_PROFILE=x",
+		"HOME=/home/weft", "WEFT_NATS_URL=x", "ATLANTIS_GITLAB_TOKEN=x", "TF_CLI_ARGS=x", "VAULT_TOKEN=x",
 	})
-	if diff := cmp.Diff(map[string]string{"PATH": "/bin", "LC_ALL": "C", "TF_VAR_a": "b=c", "CHECKPOINT_DISABLE": "1"}, got); diff != "" {
+	if diff := cmp.Diff(map[string]string{"PATH": "/bin", "LC_ALL": "C", "AWS_REGION": "b=c", "CHECKPOINT_DISABLE": "1"}, got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -3,7 +3,9 @@
 package launcher
 
 import (
+	"errors"
 	"os"
+	"os/exec"
 	"syscall"
 )
 
@@ -14,5 +16,9 @@ func Path() (string, error) { return os.Executable() }
 // of a killed worker runs to its end.
 
 func ownGroup(bool) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+func confine(*exec.Cmd, int) error { return errors.ErrUnsupported }
+
+func children() []int { return nil }
 
 func becomeSupervisor(bool) error { return nil }

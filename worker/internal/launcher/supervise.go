@@ -20,8 +20,9 @@ const (
 	StopGrace = 5 * time.Second
 	// reapWait ends the wait for a process that SIGKILL does not reach.
 	reapWait = 5 * time.Second
+	reapPoll = 200 * time.Microsecond
 
-	// A process that has left the group may keep an output open for ever. These
+	// A process that has escaped may keep an output open for ever. These
 	// limit what is read after the program's end; a pipe holds less.
 	lastOutputWait  = 100 * time.Millisecond
 	lastOutputBytes = 1 << 20
@@ -54,7 +55,7 @@ func Main() {
 }
 
 func launch(encoded string, args []string) (exitCode int, err error) {
-	var order Order
+	var order terms
 	if err := json.Unmarshal([]byte(encoded), &order); err != nil {
 		return 0, fmt.Errorf("read %s, which only Weft may set: %w", orderVariable, err)
 	}
@@ -65,6 +66,13 @@ func launch(encoded string, args []string) (exitCode int, err error) {
 	cmd := exec.Command(order.Program, args...)
 	cmd.Env = programEnviron()
 	cmd.SysProcAttr = ownGroup(!order.Protected)
+	err = order.hold()
+	if err == nil && order.UID != 0 {
+		err = confine(cmd, order.UID)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("prepare to run %s: %w", cmd.Path, err)
+	}
 	return supervise(cmd, order.Protected)
 }
 
@@ -88,6 +96,12 @@ func supervise(cmd *exec.Cmd, protected bool) (exitCode int, err error) {
 	}
 	defer stderr.close()
 	cmd.Stdout, cmd.Stderr = stdout.in, stderr.in
+	if user := cmd.SysProcAttr.Credential; user != nil {
+		// Or the program could not open /dev/stdout and /dev/stderr.
+		if err := errors.Join(stdout.in.Chown(int(user.Uid), -1), stderr.in.Chown(int(user.Uid), -1)); err != nil {
+			return 0, err
+		}
+	}
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}
@@ -114,20 +128,20 @@ func supervise(cmd *exec.Cmd, protected bool) (exitCode int, err error) {
 }
 
 // endGroup kills what the program has left behind, and waits until it is gone.
+// What has left the group becomes this process's child once its parent has ended.
 func endGroup(group int) {
 	_ = syscall.Kill(group, syscall.SIGKILL)
-	gone := make(chan struct{})
-	go func() {
-		defer close(gone)
-		for {
-			if _, err := syscall.Wait4(group, nil, 0, nil); err != nil && !errors.Is(err, syscall.EINTR) {
-				return
-			}
+	for start := time.Now(); time.Since(start) < reapWait; {
+		reaped, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
+		if errors.Is(err, syscall.ECHILD) {
+			return
+		} else if reaped > 0 {
+			continue
 		}
-	}()
-	select {
-	case <-gone:
-	case <-time.After(reapWait):
+		for _, child := range children() {
+			_ = syscall.Kill(child, syscall.SIGKILL) // its pid is its own until it is reaped
+		}
+		time.Sleep(reapPoll)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/terraweft/weft/worker/internal/isolation"
 )
 
 // maxScanned is the largest file that NeedsGet reads. For a larger one it says yes.
@@ -47,10 +49,7 @@ func moduleSources(file string) (sources []string, known bool) {
 	if !isJSON && !strings.HasSuffix(file, ".tf") {
 		return nil, true
 	}
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > maxScanned {
-		return nil, false
-	}
-	text, err := os.ReadFile(file)
+	text, err := isolation.ReadFile(file, maxScanned)
 	if err != nil || isJSON {
 		return nil, err == nil && !bytes.Contains(text, []byte(`"module"`))
 	}

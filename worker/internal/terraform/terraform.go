@@ -184,7 +184,7 @@ func (c *CLI) run(ctx context.Context, command string, order launcher.Order, cal
 }
 
 func (c *CLI) prepare(ctx context.Context, order launcher.Order) error {
-	env, err := order.Environ()
+	env, err := order.Environ(ctx)
 	if err != nil {
 		return err
 	}

@@ -10,12 +10,12 @@ import (
 	"io"
 	"io/fs"
 	"net"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/terraweft/weft/worker/internal/isolation"
 	"github.com/terraweft/weft/worker/internal/toolbox"
 )
 
@@ -50,7 +50,16 @@ func (s *Session) converse(ctx context.Context, conn net.Conn) {
 		_, _ = io.Copy(io.Discard, conn)
 		cancel()
 	}()
-	_ = json.NewEncoder(conn).Encode(s.answer(ctx, req)) // likewise
+	// The request names folders and programs, so it is served with no more than the job's own rights.
+	var answer reply
+	err := isolation.From(ctx).Do(ctx, func(ctx context.Context) error {
+		answer = s.answer(ctx, req)
+		return nil
+	})
+	if err != nil {
+		answer = outcome(err)
+	}
+	_ = json.NewEncoder(conn).Encode(answer) // likewise
 }
 
 func (s *Session) answer(ctx context.Context, req request) reply {
@@ -218,25 +227,11 @@ func (s *Session) initUnit(ctx context.Context, call Call) error {
 
 // Initialised says that the unit's working folder needs no more init.
 func (s *Session) Initialised(dir string) error {
-	ready := &initialised{dir: dir}
-	root, err := os.OpenRoot(s.config.Root)
-	if err != nil {
+	lock, err := isolation.ReadFile(filepath.Join(s.config.Root, dir, lockFile), maxLockFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	defer root.Close()
-	name := path.Join(dir, lockFile)
-	switch info, err := root.Stat(name); {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		return err
-	case !info.Mode().IsRegular() || info.Size() > maxLockFile:
-		return fmt.Errorf("%s is not a file of at most %d MiB", name, maxLockFile>>20)
-	default:
-		if ready.lock, err = root.ReadFile(name); err != nil {
-			return err
-		}
-	}
-	s.locked(func() { s.ready = ready })
+	s.locked(func() { s.ready = &initialised{dir: dir, lock: lock} })
 	return nil
 }
 
@@ -246,11 +241,5 @@ func (s *Session) restoreLock() error {
 	if s.locked(func() { ready = s.ready }); ready == nil || ready.lock == nil {
 		return nil
 	}
-	root, err := os.OpenRoot(s.config.Root)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	name := path.Join(ready.dir, lockFile)
-	return errors.Join(root.RemoveAll(name), root.WriteFile(name, ready.lock, 0o644))
+	return isolation.WriteIn(s.config.Root, path.Join(ready.dir, lockFile), ready.lock, 0o644)
 }

@@ -8,17 +8,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/excerpt"
+	"github.com/terraweft/weft/worker/internal/isolation"
 	"github.com/terraweft/weft/worker/internal/launcher"
 )
 
@@ -77,10 +76,8 @@ func (s *Session) keyOf(owner string, temporary bool, command string, call Call)
 	entries, _ := os.ReadDir(dir) // Terraform reports a folder that cannot be read
 	for _, entry := range entries {
 		if name := entry.Name(); entry.Type().IsRegular() && name[0] != '.' && (temporary || path.Ext(name) == ".tf") {
-			if file, err := os.OpenFile(filepath.Join(dir, name), os.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
-				_, _ = io.Copy(sum, io.LimitReader(file, maxJSON))
-				file.Close()
-			}
+			text, _ := isolation.ReadFile(filepath.Join(dir, name), maxJSON) // likewise
+			sum.Write(text)
 		}
 	}
 	return callKey(sum.Sum(nil))
