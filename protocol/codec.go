@@ -4,6 +4,7 @@
 package protocol
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,13 +17,16 @@ const Version = 1
 // ErrNewer means that a newer Weft wrote the value. Leave it for that one.
 var ErrNewer = errors.New("written by a newer version of Weft")
 
+// opening starts what this version writes.
+var opening = fmt.Sprintf(`{"v":%d`, Version)
+
 // Encode returns a struct as a JSON object whose first field is the version.
 func Encode[T any](value T) ([]byte, error) {
 	body, err := json.Marshal(value)
 	if err != nil {
 		return nil, fmt.Errorf("encode %T: %w", value, err)
 	}
-	out := fmt.Appendf(make([]byte, 0, len(body)+8), `{"v":%d`, Version)
+	out := append(make([]byte, 0, len(opening)+len(body)), opening...)
 	if len(body) > len("{}") {
 		out = append(out, ',')
 	}
@@ -32,21 +36,30 @@ func Encode[T any](value T) ([]byte, error) {
 // Decode reads what Encode wrote. Unknown fields are ignored.
 func Decode[T any](data []byte) (T, error) {
 	var value T
-	var head struct {
-		V int `json:"v"`
-	}
-	err := json.Unmarshal(data, &head)
-	switch {
-	case err != nil:
-	case head.V > Version:
-		err = fmt.Errorf("format %d: %w", head.V, ErrNewer)
-	case head.V < 1:
-		err = errors.New(`no "v" field`)
-	default:
+	err := checkVersion(data)
+	if err == nil {
 		err = json.Unmarshal(data, &value)
 	}
 	if err != nil {
 		return value, fmt.Errorf("decode %T: %w", value, err)
 	}
 	return value, nil
+}
+
+func checkVersion(data []byte) error {
+	if bytes.HasPrefix(data, []byte(opening+",")) {
+		return nil // which spares a new leader from parsing every record twice
+	}
+	var head struct {
+		V int `json:"v"`
+	}
+	switch err := json.Unmarshal(data, &head); {
+	case err != nil:
+		return err
+	case head.V > Version:
+		return fmt.Errorf("format %d: %w", head.V, ErrNewer)
+	case head.V < 1:
+		return errors.New(`no "v" field`)
+	}
+	return nil
 }

@@ -3,25 +3,32 @@ package runs_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
 	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/terraweft/weft/dispatcher/internal/command"
 	"github.com/terraweft/weft/dispatcher/internal/forge"
 	"github.com/terraweft/weft/dispatcher/internal/runs"
 	"github.com/terraweft/weft/internal/repoconfig"
+	"github.com/terraweft/weft/locks"
 	"github.com/terraweft/weft/protocol"
 )
 
 var (
 	replaySeed = flag.Uint64("seed", 0, "replay this one random history")
-	histories  = flag.Uint64("histories", 400, "how many random histories to run")
+	histories  = flag.Uint64("histories", 10_000, "how many random histories to run")
 )
 
 const (
 	simulatedMRs   = 3
-	simulatedSteps = 70
+	simulatedSteps = 24
 )
 
 var simulatedDirs = []string{"a", "empty", "b", "c"}
@@ -30,52 +37,102 @@ var simulatedDirs = []string{"a", "empty", "b", "c"}
 // its own account of what was shown and applied.
 type simulation struct {
 	*world
-	random  *rand.Rand
-	delayed []runs.Event
-	claims  []claim
-	asked   map[int]int                            // typed commands, by merge request
-	replied map[protocol.RunID]int                 // to the merge request
-	shown   map[string]bool                        // by merge request, head and fingerprint
-	started map[protocol.Digest]protocol.AttemptID // by bundle
+	guards
+	backup   map[[2]string]runs.Entry
+	dropped  bool         // some job messages
+	restored bool         // so that commands and runs may be lost or come twice
+	held     []locks.Lock // as stored
+	markers  map[protocol.Digest]protocol.AttemptID
+	random   *rand.Rand
+	delayed  []runs.Event
+	claims   []claim
+	asked    map[int]int                            // typed commands, by merge request
+	replied  map[protocol.RunID]int                 // to the merge request
+	shown    map[string]bool                        // by merge request, head and fingerprint
+	started  map[protocol.Digest]protocol.AttemptID // by bundle
 }
+
+// guards are those that the leader keeps around the machine.
+type guards struct{ startCheck, marker bool }
 
 func TestRandomHistoriesKeepTheRules(t *testing.T) {
 	first, last := uint64(1), *histories
 	if *replaySeed != 0 {
 		first, last = *replaySeed, *replaySeed
 	}
-	applies := 0
-	for seed := first; seed <= last; seed++ {
-		applies += simulate(t, seed)
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
+	var seeds, starts atomic.Uint64
+	var group sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		group.Go(func() {
+			for seed := first + seeds.Add(1) - 1; seed <= last && !t.Failed(); seed = first + seeds.Add(1) - 1 {
+				n, broken := simulate(t, seed, guards{startCheck: true, marker: true})
+				if starts.Add(n); broken != "" {
+					t.Errorf("%s\nreplay with -run %s -seed %d", broken, t.Name(), seed)
+				}
+			}
+		})
 	}
-	t.Logf("%d applies in %d histories", applies, last-first+1)
-	if *replaySeed == 0 && applies < int(last/4) {
+	group.Wait()
+	t.Logf("%d applies and imports in %d histories", starts.Load(), last-first+1)
+	if *replaySeed == 0 && starts.Load() < last/4 {
 		t.Error("the histories seldom get as far as an apply")
 	}
 }
 
-func simulate(t *testing.T, seed uint64) (applies int) {
-	done := false
+func TestHistoriesCatchAMissingGuard(t *testing.T) {
+	for name, left := range map[string]guards{"start check": {marker: true}, "marker": {startCheck: true}} {
+		broken := ""
+		for seed := uint64(1); seed <= *histories && broken == ""; seed++ {
+			_, broken = simulate(t, seed, left)
+		}
+		if t.Logf("without the %s: %s", name, broken); !strings.HasPrefix(broken, "rule") {
+			t.Errorf("no history shows the need for the %s", name)
+		}
+	}
+}
+
+// aborting ends one history, not the test.
+type aborting struct{ testing.TB }
+
+type broken string
+
+func (aborting) Helper()                           {}
+func (aborting) Fatal(args ...any)                 { panic(broken(fmt.Sprint(args...))) }
+func (aborting) Fatalf(format string, args ...any) { panic(broken(fmt.Sprintf(format, args...))) }
+
+// simulate runs one history, and says what went wrong in it.
+func simulate(t *testing.T, seed uint64, with guards) (starts uint64, wrong string) {
 	defer func() {
-		if !done {
-			t.Logf("replay with -run %s -seed %d", t.Name(), seed)
+		switch failure := recover().(type) {
+		case nil:
+		case broken:
+			wrong = string(failure)
+		default:
+			wrong = fmt.Sprintf("%v\n%s", failure, debug.Stack())
 		}
 	}()
 	s := &simulation{
-		world: newWorld(t), random: rand.New(rand.NewPCG(seed, 0)), asked: map[int]int{}, replied: map[protocol.RunID]int{},
-		shown: map[string]bool{}, started: map[protocol.Digest]protocol.AttemptID{},
+		world: newWorld(aborting{t}), guards: with, random: rand.New(rand.NewPCG(seed, 0)), asked: map[int]int{}, replied: map[protocol.RunID]int{},
+		shown: map[string]bool{}, started: map[protocol.Digest]protocol.AttemptID{}, markers: map[protocol.Digest]protocol.AttemptID{},
 	}
 	s.vary()
 	for mr := 1; mr <= simulatedMRs; mr++ {
-		s.push(mr, s.someDirs()...)
+		if s.push(mr, s.someDirs()...); s.random.IntN(4) > 0 {
+			s.drain()
+			s.publish(mr)
+		}
 	}
 	for range simulatedSteps {
+		if s.random.IntN(25) == 0 {
+			s.crash = pick(s, []crash{beforeCommit, afterCommit})
+		}
 		s.step()
 		s.checkLocks()
 	}
+	s.crash = 0
 	s.windDown()
-	done = true
-	return len(s.started)
+	return uint64(len(s.started)), ""
 }
 
 // vary gives each history its own mix of order, lock modes, hooks and automerge.
@@ -113,7 +170,7 @@ func (s *simulation) step() {
 		s.edit(mr, func(live *forge.MergeRequest) { live.State = state })
 		s.deliver(s.event(mr, pick(s, []forge.EventKind{forge.EventEnded, forge.EventReopened})))
 	case n < 25:
-		verbs := []command.Verb{command.Apply, command.Apply, command.Apply, command.Apply, command.Plan, command.Cancel, command.Unlock, command.Import}
+		verbs := []command.Verb{command.Apply, command.Apply, command.Apply, command.Apply, command.Plan, command.Cancel, command.Unlock, command.Import, command.ForceUnlock}
 		s.asked[mr]++
 		comment := s.comment(mr, pick(s, verbs), pick(s, []string{"", "", "", "a", "other"}))
 		comment.Command.Destroy = comment.Command.Verb == command.Plan && comment.Command.Select.Dir == "a" && s.random.IntN(2) == 0
@@ -124,17 +181,40 @@ func (s *simulation) step() {
 		s.outputs[pick(s, simulatedDirs)]++
 	case n < 31:
 		s.inputs[pick(s, simulatedDirs)]++
-	case n < 33:
-		s.restart()
-	case n < 35:
+	case n < 32:
+		s.disturbQueue()
+	case n < 34:
+		s.backUpOrRestore()
+	case n < 36:
 		s.silence()
-	case n < 48:
+	case n < 46:
 		s.publish(mr)
 	default:
-		for range 3 {
+		for range 4 {
 			s.work()
 		}
 	}
+}
+
+// disturbQueue drops or doubles a job's message.
+func (s *simulation) disturbQueue() {
+	switch {
+	case len(s.queue) == 0:
+	case s.random.IntN(2) == 0:
+		s.queue, s.dropped = s.queue[1:], true
+	default:
+		s.queue = append(s.queue, pick(s, s.queue))
+	}
+}
+
+// backUpOrRestore has NATS lose acknowledged writes.
+func (s *simulation) backUpOrRestore() {
+	if s.backup == nil {
+		s.backup = maps.Clone(s.stored)
+		return
+	}
+	s.stored, s.restored, s.locksChanged = maps.Clone(s.backup), true, true
+	s.restart()
 }
 
 // deliver handles an event now or later, and perhaps again.
@@ -179,89 +259,30 @@ func (s *simulation) work() {
 	case n == 0:
 		s.finish(c, protocol.Result{Outcome: protocol.Failed})
 	case n == 1:
-		s.finish(c, protocol.Result{Outcome: protocol.HandedBack})
+		s.finish(c, protocol.Result{Outcome: pick(s, []protocol.Outcome{protocol.HandedBack, protocol.Delayed})})
 	case c.spec.Kind.ChangesState() && s.started[spends(c)] != c.Attempt:
-		if s.start(c) == protocol.VerdictOK {
+		if s.mayStart(c) {
 			s.checkStart(c)
 			return
 		}
 	default:
 		s.succeed(c)
 	}
-	s.claims = slices.Delete(s.claims, i, i+1)
-}
-
-func spends(c claim) protocol.Digest {
-	if c.spec.Bundle == nil {
-		return protocol.Digest(c.Job)
-	}
-	return c.spec.Bundle.SHA256
-}
-
-func (s *simulation) checkStart(c claim) {
-	bundle, mr := spends(c), c.spec.MR.Number
-	if s.started[bundle] != "" {
-		s.t.Fatalf("bundle %s started twice", bundle)
-	}
-	s.started[bundle] = c.Attempt
-	if c.spec.Kind == protocol.JobApply && !s.shown[fmt.Sprint(mr, c.spec.Source.Head, s.fingerprints[bundle])] {
-		s.t.Fatalf("the changes of bundle %s were never shown", bundle)
-	}
-	if live := s.live[mr]; live.State != forge.Open || live.Head != c.spec.Source.Head {
-		s.t.Fatalf("an apply of %s started on %+v", c.spec.Source.Head, live)
+	if !s.crashed { // or else the worker repeats its call
+		s.claims = slices.Delete(s.claims, i, i+1)
 	}
 }
 
-// checkLocks compares the stored locks with what each merge request is told.
-func (s *simulation) checkLocks() {
-	holder, waiting := map[string]int{}, map[string]bool{}
-	for _, lock := range s.storedLocks() {
-		holder[lock.Project.Dir] = lock.Holder.MR
-		for _, waiter := range lock.Line {
-			waiting[fmt.Sprint(lock.Project.Dir, waiter.MR)] = true
-		}
+// mayStart answers as the leader does.
+func (s *simulation) mayStart(c claim) bool {
+	if s.start(c) != protocol.VerdictOK && s.startCheck {
+		return false
 	}
-	for mr := 1; mr <= simulatedMRs; mr++ {
-		view, _ := s.machine.View(mrOf(mr))
-		for _, plan := range view.Plans {
-			place := fmt.Sprint(plan.Project.Dir, mr)
-			needLock := []runs.PlanState{runs.PlanApplying, runs.PlanUnknown}
-			if plan.Locking == repoconfig.LockOnPlan {
-				needLock = append(needLock, runs.PlanDue, runs.PlanPlanning, runs.PlanReady)
-			}
-			if slices.Contains(needLock, plan.State) && holder[plan.Project.Dir] != mr || waiting[place] != (plan.State == runs.PlanWaiting) {
-				s.t.Fatalf("!%d has %s, and the locks are %s", mr, s.plans(mr), s.locks())
-			}
-			delete(waiting, place)
-		}
+	if owner, marked := s.markers[spends(c)]; marked && owner != c.Attempt && s.marker {
+		s.machine.Spent(c.Ticket)
+		s.flush()
+		return false
 	}
-	is(s.t, len(waiting), 0)
-}
-
-// windDown lets everything finish, and checks that nothing is left over.
-func (s *simulation) windDown() {
-	for _, event := range s.delayed {
-		s.resend(event)
-	}
-	s.silence()
-	s.drain()
-	for mr := 1; mr <= simulatedMRs; mr++ {
-		s.publish(mr)
-		view, _ := s.machine.View(mrOf(mr))
-		is(s.t, view.Busy, false)
-		for _, plan := range view.Plans {
-			if slices.Contains([]runs.PlanState{runs.PlanDue, runs.PlanPlanning, runs.PlanApplying}, plan.State) || plan.Outdated {
-				s.t.Fatalf("!%d is stuck with %s", mr, s.plans(mr))
-			}
-		}
-	}
-	for _, mr := range s.replied {
-		s.asked[mr]--
-	}
-	for mr := 1; mr <= simulatedMRs; mr++ {
-		is(s.t, s.asked[mr], 0)
-		s.end(mr, forge.Closed)
-		s.say(mr, command.Unlock)
-	}
-	is(s.t, s.locks(), "")
+	s.markers[spends(c)] = c.Attempt
+	return true
 }

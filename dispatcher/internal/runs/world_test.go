@@ -26,14 +26,17 @@ func project(dir string) protocol.Project {
 
 // world plays the forge, the buckets, the queue and the workers around a machine.
 type world struct {
-	t       testing.TB
-	config  runs.Config
-	machine *runs.Machine
-	stored  map[[2]string]runs.Entry
-	queue   []runs.Queued
-	audit   []runs.Entry
-	now     time.Time
-	ids     int
+	t            testing.TB
+	config       runs.Config
+	machine      *runs.Machine
+	stored       map[[2]string]runs.Entry
+	queue        []runs.Queued
+	audit        []runs.Entry
+	now          time.Time
+	crash        crash // at the next flush
+	crashed      bool  // at the last one
+	locksChanged bool
+	ids          int
 
 	live         map[int]forge.MergeRequest
 	changes      map[protocol.Commit][]string        // the folders that each head affects
@@ -78,7 +81,7 @@ func (w *world) after(dir string, parents ...string) {
 
 func newWorld(t testing.TB) *world {
 	w := &world{
-		t: t, config: runs.Config{Strategy: protocol.StrategyMerge, Rules: rules(t, ""), Secrets: noSecrets}, stored: map[[2]string]runs.Entry{},
+		t: t, config: runs.Config{Strategy: protocol.StrategyMerge, Rules: rules(t, ""), Secrets: noSecrets, OutageTimeout: time.Hour}, stored: map[[2]string]runs.Entry{},
 		now:  time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
 		live: map[int]forge.MergeRequest{}, changes: map[protocol.Commit][]string{}, inputs: map[string]int{},
 		tweaks: map[string]func(*runs.Candidate){}, outputs: map[string]int{}, fingerprints: map[protocol.Digest]protocol.Digest{},
@@ -107,20 +110,53 @@ func (w *world) restart() {
 	w.flush()
 }
 
+// crash is a moment at which the leader dies.
+type crash int
+
+const (
+	beforeCommit crash = iota + 1
+	afterCommit        // and before any job is queued or anyone is answered
+)
+
+// flush stores what the machine has changed, unless a crash is due.
 func (w *world) flush() runs.Changes {
 	changes, err := w.machine.Flush()
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	for _, entry := range changes.Entries {
-		if entry.Bucket == protocol.AuditStream {
-			w.audit = append(w.audit, entry)
-		} else if w.stored[[2]string{entry.Bucket, entry.Key}] = entry; entry.Value == nil {
-			delete(w.stored, [2]string{entry.Bucket, entry.Key})
-		}
+	dies := w.crash
+	if w.crash = 0; dies != beforeCommit {
+		w.commitEntries(changes.Entries)
 	}
-	w.queue = append(w.queue, changes.Queue...)
+	if dies != 0 {
+		w.restart()
+	} else {
+		w.queue = append(w.queue, changes.Queue...)
+	}
+	w.crashed = dies != 0
 	return changes
+}
+
+func (w *world) commitEntries(entries []runs.Entry) {
+	for _, entry := range entries {
+		switch at := [2]string{entry.Bucket, entry.Key}; {
+		case entry.Bucket == protocol.AuditStream:
+			w.audit = append(w.audit, entry)
+		case entry.Value == nil:
+			delete(w.stored, at)
+		default:
+			w.stored[at] = entry
+		}
+		w.locksChanged = w.locksChanged || entry.Bucket == protocol.LockBucket
+	}
+}
+
+// answer is what a worker hears of a verdict.
+func (w *world) answer(verdict protocol.Verdict) protocol.Verdict {
+	if w.flush(); w.crashed {
+		return protocol.VerdictRetry
+	}
+	return verdict
 }
 
 // What people do.
@@ -194,8 +230,7 @@ type claim struct {
 func (w *world) tryClaim(job protocol.JobID) (claim, protocol.Verdict) {
 	ticket := runs.Ticket{Caller: protocol.Caller{Pool: protocol.DefaultPool, Worker: "w"}, Job: job, Attempt: protocol.AttemptID(w.id())}
 	grant, verdict := w.machine.Claim(ticket)
-	w.flush()
-	return claim{ticket, grant.Spec}, verdict
+	return claim{ticket, grant.Spec}, w.answer(verdict)
 }
 
 // next claims the first job on the queue that can be had.
@@ -226,13 +261,11 @@ func (w *world) take() claim {
 }
 
 func (w *world) start(c claim) protocol.Verdict {
-	defer w.flush()
-	return w.machine.Start(c.Ticket, w.sighting(c.spec.MR.Number))
+	return w.answer(w.machine.Start(c.Ticket, w.sighting(c.spec.MR.Number)))
 }
 
 func (w *world) finish(c claim, result protocol.Result) protocol.Verdict {
-	defer w.flush()
-	return w.machine.Finish(c.Ticket, result, w.discover(c.spec))
+	return w.answer(w.machine.Finish(c.Ticket, result, w.discover(c.spec)))
 }
 
 func (w *world) succeed(c claim) protocol.Verdict {
@@ -297,6 +330,7 @@ func (w *world) ready(mr int, dirs ...string) {
 }
 
 func (w *world) silence() {
+	w.now = w.now.Add(time.Minute)
 	w.machine.Tick(protocol.ClaimTTL)
 	w.flush()
 }
