@@ -102,7 +102,7 @@ func TestPlainProjectCostsFewCalls(t *testing.T) {
 		"a/main.tf":         project("var.word", "env >OUT/env") + "variable \"word\" {}\nmodule \"m\" { source = \"../modules/m\" }\n",
 		"modules/m/main.tf": "",
 	})
-	f.worker("a")
+	f.worker("a", func(config *worker.Config) { config.JobEnv = []string{"TF_VAR_word"} })
 	plan := f.job(protocol.JobPlan, "a")
 	contains(t, f.run(plan, protocol.Succeeded).Excerpt, "from-the-worker")
 	apply := f.applyOf(plan)

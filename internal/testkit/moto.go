@@ -21,10 +21,10 @@ import (
 )
 
 const (
-	motoRegion = "us-east-1"
-	motoKey    = "AKIAOFTHEWORKER00000"
-	// MotoSecretKey is the secret key in a MotoServer's Env.
-	MotoSecretKey = "the-workers-own-secret-key"
+	motoRegion    = "us-east-1"
+	motoKey       = "AKIAOFTHEWORKER00000"
+	vaultKey      = "AKIAOFVAULT000000000"
+	motoSecretKey = "the-workers-own-secret-key"
 )
 
 // MotoServer is moto, which stands in for AWS, behind a proxy that keeps a trail as CloudTrail would.
@@ -85,7 +85,9 @@ func (m *MotoServer) relay(w http.ResponseWriter, r *http.Request, to *url.URL) 
 			err = m.noteSession(&call, answer)
 		}
 		call.Role = m.roles[call.Key]
-		m.trail = append(m.trail, call)
+		if call.Key != vaultKey || call.Action != "GetCallerIdentity" { // which is how Vault tries an endpoint
+			m.trail = append(m.trail, call)
+		}
 		return err
 	}
 	proxy.ServeHTTP(w, r)
@@ -130,7 +132,7 @@ func (m *MotoServer) Calls(prefix string) []AWSCall {
 // Env returns the variables, as NAME=value, that send every AWS call of a
 // process here, with static keys, and keep it from looking for any others.
 func (m *MotoServer) Env() []string {
-	own := S3Server{Region: motoRegion, AccessKey: motoKey, SecretKey: MotoSecretKey}
+	own := S3Server{Region: motoRegion, AccessKey: motoKey, SecretKey: motoSecretKey}
 	return append(own.Env(), "AWS_ENDPOINT_URL="+m.URL)
 }
 
@@ -145,7 +147,7 @@ func (m *MotoServer) Setenv(t testing.TB) {
 // VaultSettings points Vault's AWS engine, or its AWS login, here.
 func (m *MotoServer) VaultSettings() map[string]any {
 	return map[string]any{
-		"access_key": motoKey, "secret_key": MotoSecretKey, "region": motoRegion,
+		"access_key": vaultKey, "secret_key": motoSecretKey, "region": motoRegion,
 		"endpoint": m.URL, "iam_endpoint": m.URL, "sts_endpoint": m.URL, "sts_region": motoRegion,
 	}
 }
@@ -155,7 +157,7 @@ func (m *MotoServer) Bucket(name string) {
 	m.t.Helper()
 	client := s3.New(s3.Options{
 		BaseEndpoint: &m.URL, Region: motoRegion, UsePathStyle: true,
-		Credentials: credentials.NewStaticCredentialsProvider(motoKey, MotoSecretKey, ""),
+		Credentials: credentials.NewStaticCredentialsProvider(motoKey, motoSecretKey, ""),
 	})
 	_, err := client.CreateBucket(m.t.Context(), &s3.CreateBucketInput{Bucket: &name})
 	check(m.t, err)

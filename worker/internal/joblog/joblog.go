@@ -42,6 +42,7 @@ type Log struct {
 	mu    sync.Mutex
 	text  io.WriteCloser // into spool; nil once closed
 	spool *spool
+	mask  *Mask
 
 	closing  chan struct{}
 	streamed chan struct{}
@@ -56,13 +57,17 @@ func Create(path string, publish Publish, secrets ...string) (*Log, error) {
 	}
 	ctx, abandon := context.WithCancel(context.Background())
 	spool := &spool{file: file, end: excerpt.Tail{Limit: MaxEnd}}
+	mask := NewMask(secrets)
 	log := &Log{
-		text: &maskWriter{mask: NewMask(secrets), to: transform.NewWriter(spool, runes.ReplaceIllFormed())}, spool: spool,
+		text: &maskWriter{mask: mask, to: transform.NewWriter(spool, runes.ReplaceIllFormed())}, spool: spool, mask: mask,
 		closing: make(chan struct{}), streamed: make(chan struct{}), abandon: abandon,
 	}
 	go log.stream(ctx, publish)
 	return log, nil
 }
+
+// Mask is the log's own: what is added to it never reaches the log either.
+func (l *Log) Mask() *Mask { return l.mask }
 
 // Write never fails, since a program whose output is not read would hang.
 func (l *Log) Write(p []byte) (int, error) {
