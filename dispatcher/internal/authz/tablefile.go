@@ -1,0 +1,148 @@
+package authz
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/terraweft/weft/dispatcher/internal/regokit"
+)
+
+const tableVersion = 1
+
+func readTable(file regokit.File) (table, error) {
+	r := &reader{file: file.Path}
+	top := r.document(file.Text)
+	if top == nil {
+		return nil, r.err()
+	}
+	var rules table
+	found := r.object(newField("the table", top.Line, top), keys{
+		"version": func(f field) {
+			if version, ok := r.integer(f); ok && version != tableVersion {
+				r.refuse(f.line, "this Weft reads version %d of the table, not %d", tableVersion, version)
+			}
+		},
+		"rules": func(f field) { rules = r.rules(f) },
+	})
+	if found != nil && found["rules"] == 0 {
+		r.refuse(top.Line, `the table needs "rules"`)
+	}
+	return rules, r.err()
+}
+
+func (r *reader) rules(f field) (rules table) {
+	named := map[string]int{}
+	for _, item := range r.list(f, "a rule") {
+		next := r.rule(item)
+		if first, taken := named[next.name]; taken && next.name != "" {
+			r.refuse(item.line, "the rule on line %d is named %s too; rename one", first, quote(next.name))
+		}
+		named[next.name] = item.line
+		rules = append(rules, next)
+	}
+	return rules
+}
+
+func (r *reader) rule(f field) (rule rule) {
+	found := r.object(f, keys{
+		"name":              func(f field) { rule.name, _ = r.text(f) },
+		"priority":          func(f field) { rule.priority, _ = r.integer(f) },
+		"commands":          func(f field) { rule.commands = r.words(f, checkCommand) },
+		"repos":             func(f field) { rule.repos = r.globs(f) },
+		"dirs":              func(f field) { rule.dirs = r.globs(f) },
+		"workspaces":        func(f field) { rule.workspaces = r.globs(f) },
+		"anyone":            func(f field) { rule.anyone = r.boolean(f) },
+		"groups":            func(f field) { rule.groups = r.words(f, checkName) },
+		"users":             func(f field) { rule.users = r.words(f, checkName) },
+		"approvals":         func(f field) { rule.approvals = r.approvals(f) },
+		"destroy_approvals": func(f field) { rule.destroyApprovals = r.approvals(f) },
+	})
+	if found == nil {
+		return rule
+	}
+	if slices.Contains(rule.commands, "all") {
+		rule.commands = Commands()
+	}
+	for _, key := range []string{"name", "commands"} {
+		if found[key] == 0 {
+			r.refuse(f.line, "a rule needs %q", key)
+		}
+	}
+	switch limited := found["groups"] != 0 || found["users"] != 0; {
+	case limited && rule.anyone:
+		r.refuse(found["anyone"], `"anyone: true" leaves groups and users without effect; keep one or the other`)
+	case !limited && !rule.anyone:
+		r.refuse(f.line, `a rule needs "groups", "users" or "anyone: true"`)
+	}
+	if rule.destroyApprovals != nil && len(rule.commands) > 0 && !slices.Contains(rule.commands, "apply") {
+		r.refuse(found["destroy_approvals"], "destroy_approvals has no effect unless the rule's commands include apply")
+	}
+	return rule
+}
+
+func (r *reader) approvals(f field) *approvals {
+	a := &approvals{count: 1}
+	r.object(f, keys{
+		"count": func(f field) {
+			var ok bool
+			if a.count, ok = r.integer(f); ok && a.count < 1 {
+				r.refuse(f.line, "count must be 1 or more; to ask for no approval, leave the whole block out")
+			}
+		},
+		"groups":      func(f field) { a.groups = r.words(f, checkName) },
+		"code_owners": func(f field) { a.codeOwners = r.boolean(f) },
+	})
+	return a
+}
+
+func (r *reader) globs(f field) (patterns globs) {
+	for _, pattern := range r.words(f, checkGlob) {
+		patterns = append(patterns, spell(pattern))
+	}
+	return patterns
+}
+
+func checkCommand(word string) (clean, fault string) {
+	valid := append(Commands(), "all")
+	if clean = strings.ToLower(word); !slices.Contains(valid, clean) {
+		return "", "is not a command" + hint(word, valid)
+	}
+	return clean, ""
+}
+
+func checkName(word string) (clean, fault string) {
+	clean = strings.Trim(strings.TrimPrefix(word, "@"), "/")
+	switch {
+	case strings.Contains(clean, "*"):
+		return "", `cannot be a pattern; name each one, or use "anyone: true"`
+	case clean == "" || strings.ContainsAny(clean, `,;:@\`) || strings.ContainsFunc(clean, unicode.IsSpace):
+		return "", "is not a username or a group's full path, such as org/sre; write several as [a, b]"
+	}
+	return clean, ""
+}
+
+// checkGlob refuses what would match nothing, since a rule that misses leaves its folders to a laxer one.
+func checkGlob(word string) (clean, fault string) {
+	clean = path.Clean("./" + word)
+	switch {
+	case strings.Contains(word, `\`):
+		return "", "has a backslash; separate folders with /"
+	case slices.Contains(strings.Split(word, "/"), ".."):
+		return "", `holds ".."; give the path from the root`
+	case strings.HasSuffix(word, "/") && clean != "." && !strings.HasSuffix(clean, "**"):
+		return "", "ends with a slash; add ** for the folder and all below it, or drop the slash for the folder alone"
+	case strings.HasPrefix(word, "!"):
+		return "", "cannot be negated; give the exception a rule of higher priority"
+	case strings.Contains(word, ",") && !strings.Contains(word, "{"):
+		return "", "holds a comma; write several as [a, b]"
+	case strings.Contains(word, "://") || strings.HasPrefix(word, "^") || strings.HasSuffix(word, "$") || strings.HasSuffix(word, "/.*"):
+		return "", "looks like an address or a regular expression; write a path or a glob, such as prod/**"
+	case !doublestar.ValidatePattern(clean):
+		return "", "is not a valid pattern; check its brackets"
+	}
+	return clean, ""
+}
