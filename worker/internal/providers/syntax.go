@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/terraweft/weft/worker/internal/graph/syntax"
+	"github.com/terraweft/weft/worker/internal/isolation"
 )
 
 // These files are parsed inside the worker, where running out of stack or memory would end every job.
@@ -29,7 +30,7 @@ func readFile(path string) ([]byte, error) {
 		if info.Size() > maxFileBytes {
 			return nil, fmt.Errorf("%s is over the limit of %d MiB: split it", path, maxFileBytes>>20)
 		}
-		text, _ = os.ReadFile(path) // init reports a file that cannot be read
+		text, _ = isolation.ReadFile(path, maxFileBytes) // init reports a file that cannot be read
 	}
 	return text, nil
 }
