@@ -62,6 +62,7 @@ func newRoot() *cobra.Command {
 		newServeCommand(config.Worker, "Run a pool's jobs"),
 		newProjectsCommand(),
 		newConfigCommand(),
+		newPolicyCommand(),
 		newVersionCommand(),
 	)
 	return root
