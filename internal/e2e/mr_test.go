@@ -53,6 +53,11 @@ func (m *mr) push(content files) {
 	m.w.must(m.Push(fakegitlab.Change{Files: content}))
 }
 
+func (m *mr) approve(user fakegitlab.User) {
+	m.w.t.Helper()
+	m.w.must(m.Approve(user))
+}
+
 func (m *mr) merge() {
 	m.w.t.Helper()
 	m.w.must(m.Merge())

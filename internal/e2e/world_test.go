@@ -129,7 +129,13 @@ func (w *world) run(name string, test func(*world)) {
 // yamlFile returns the path of a new file with that content.
 func yamlFile(t *testing.T, content string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "config.yaml")
+	return newFile(t, "config.yaml", content)
+}
+
+// newFile returns the path of a new file, which is alone in its folder.
+func newFile(t *testing.T, name, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -173,14 +179,27 @@ func (w *world) until(what string, condition func() bool) {
 // unfinishedJobs counts the jobs that are queued or running.
 func (w *world) unfinishedJobs() uint64 {
 	w.t.Helper()
+	stream, done := w.stream(protocol.JobStream)
+	defer done()
+	return stream.CachedInfo().State.Msgs
+}
+
+// stream opens a stream on a connection of its own, which done closes.
+func (w *world) stream(name string) (stream jetstream.Stream, done func()) {
+	w.t.Helper()
 	conn, err := nats.Connect(w.NATS)
 	w.must(err)
-	defer conn.Close()
 	js, err := jetstream.New(conn)
 	w.must(err)
-	stream, err := js.Stream(w.t.Context(), protocol.JobStream)
+	stream, err = js.Stream(w.t.Context(), name)
 	w.must(err)
-	return stream.CachedInfo().State.Msgs
+	return stream, conn.Close
+}
+
+// logs waits until the server or dispatcher has logged the text.
+func (w *world) logs(text string) {
+	w.t.Helper()
+	w.until("the log has "+text, func() bool { return strings.Contains(w.front.Log(), text) })
 }
 
 func (w *world) get(url string) string {
