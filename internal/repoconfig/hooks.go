@@ -11,7 +11,7 @@ import (
 	"github.com/terraweft/weft/protocol"
 )
 
-var hookCommands = []string{"plan", "apply", "import", "state", "unlock", "cancel", "version", "approve_policies", "policy_check"}
+var hookCommands = []string{"plan", "apply", "import", "state", "unlock", "cancel", "version", "approve_policies", "force-unlock", "policy_check"}
 
 type hook struct {
 	protocol.Hook

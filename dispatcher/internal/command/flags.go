@@ -38,10 +38,12 @@ func (p Parser) readFlags(verb Verb, words []word) (Command, *Mistake) {
 			return Command{Verb: Help}, nil
 		case slices.Contains([]string{"d", "dir", "w", "workspace", "p", "project"}, name):
 			rest, mistake = p.readSelector(&command.Select, name[0], words)
-		case name == "verbose":
+		case name == "verbose", name == "force" && verb == ForceUnlock: // Terraform's -force only skips its question
 			_, mistake = readToggle(w)
 		case name == "destroy" && verb == Plan && strings.HasPrefix(w.text, "--"):
 			command.Destroy, mistake = readToggle(w)
+		case name == "force" && verb == Cancel:
+			command.Force, mistake = readToggle(w)
 		case name == "auto-merge-disabled" && verb == Apply:
 			command.NoAutomerge, mistake = readToggle(w)
 		case name == "auto-merge-method" && verb == Apply:
@@ -66,6 +68,8 @@ func (c Command) complete(strays, extra []word) (Command, *Mistake) {
 	switch {
 	case c.Select.Name != "" && (c.Select.Dir != "" || c.Select.Workspace != ""):
 		return Command{}, mistakef("-p cannot go with -d or -w: name the project, or its folder and workspace.")
+	case c.Verb == ForceUnlock:
+		return c.withLockID(strays, extra)
 	case c.Verb.takesOperands():
 		var mistake *Mistake
 		if c, mistake = c.withOperands(strays); mistake != nil {
@@ -195,6 +199,10 @@ func (v Verb) flagList() string {
 		return "-d, -w, -p and --auto-merge-disabled."
 	case v == ApprovePolicies:
 		return "-d, -w, -p, --policy-set and --clear-policy-approval."
+	case v == Cancel:
+		return "-d, -w, -p and --force."
+	case v == ForceUnlock:
+		return "-d, -w and -p. A lock ID cannot start with a dash."
 	case v.takesOperands():
 		return "-d, -w and -p. An address or an ID cannot start with a dash."
 	}

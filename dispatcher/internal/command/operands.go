@@ -8,6 +8,8 @@ import (
 )
 
 const (
+	maxLockID = 256
+
 	quotedKey   = `\["(?:[^"\\]|\\.)*"\]`
 	addressStep = `[\pL_][\pL\pM\pN_-]*(?:\[\d+\]|` + quotedKey + `)?`
 )
@@ -18,6 +20,7 @@ var (
 	address       = regexp.MustCompile(`^` + addressStep + `(?:\.` + addressStep + `)+$`)
 	// likeAddress also takes one that is quoted or misspelt.
 	likeAddress = regexp.MustCompile(`[\pL\pN\]]\.[\pL_]`)
+	lockID      = regexp.MustCompile(`^[[:alnum:]][\w./:@+=-]*$`)
 )
 
 func (v Verb) takesOperands() bool { return v == Import || v == StateRm }
@@ -48,6 +51,22 @@ func (c Command) withOperands(words []word) (Command, *Mistake) {
 		return Command{}, mistakef(`%s is not an address, such as aws_instance.web or module.app["blue"].aws_instance.web[0]. A key is a number, or text in double quotes.`, cite(addresses[i]))
 	}
 	return c, nil
+}
+
+// IsLockID reports whether force-unlock takes the text. Backends print a UUID, a number, or a workspace's path.
+func IsLockID(text string) bool { return len(text) <= maxLockID && lockID.MatchString(text) }
+
+func (c Command) withLockID(words, extra []word) (Command, *Mistake) {
+	if len(words) != 1 || slices.Contains(courtesies, bare(words[0].text)) {
+		return Command{}, mistakef("force-unlock takes the ID of one lock on Terraform's state, as in: force-unlock -d live/app LOCK_ID. " +
+			"For Weft's own lock on a project, the command is unlock.")
+	}
+	if !IsLockID(words[0].text) {
+		return Command{}, mistakef("%s cannot be a lock ID, which has at most %d letters, digits and signs of _ . / : @ + = -, and does not start with a sign.",
+			cite(words[0].text), maxLockID)
+	}
+	c.Operands = []string{words[0].text}
+	return c.withExtraArgs(extra)
 }
 
 // startsWithAddress reports whether a verb's operands start as they should, so that they are no sentence.

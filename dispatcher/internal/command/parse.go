@@ -8,7 +8,7 @@ import (
 // MaxLength limits a command, less its prefix, in bytes.
 const MaxLength = 8 << 10
 
-var verbs = []Verb{Plan, Apply, Unlock, Cancel, Version, Help, Import, StateRm, ApprovePolicies}
+var verbs = []Verb{Plan, Apply, Unlock, Cancel, Version, Help, Import, StateRm, ApprovePolicies, ForceUnlock}
 
 // Parser reads the comments that are meant for one installation.
 type Parser struct {

@@ -101,7 +101,7 @@ var mistakes = []struct{ comment, problem, try string }{
 	{"weft apply\r\nthanks", "whole comment", "apply"},
 	{"```\nweft plan\nweft apply\n```", "whole comment", "plan"},
 	{"weft plan -x", "no flag “-x”", ""},
-	{"weft cancel --force", "no flag", ""},
+	{"weft unlock --force", "no flag", ""},
 	{"weft plan -d a -destroy", "write --destroy, with two dashes", "plan -d a -- -destroy"},
 	{"weft plan -d a -refresh=false", "after --", "plan -d a -- -refresh=false"},
 	{"weft plan --destroy", "needs -d or -p", ""},

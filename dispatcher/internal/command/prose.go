@@ -18,7 +18,7 @@ var (
 	// otherTools are typed from habit in place of a prefix.
 	otherTools = strings.Fields("terraform tofu terragrunt tf run")
 	// otherVerbs are commands of Terraform or Atlantis that Weft does not have.
-	otherVerbs = strings.Fields("destroy fmt force-unlock init lock output refresh show status taint validate")
+	otherVerbs = strings.Fields("destroy fmt init lock output refresh show status taint validate")
 	// sentenceWords are common after a command's name in a sentence, and rare as a folder's name.
 	sentenceWords = strings.Fields(`is isn't are was wasn't were has hasn't had does doesn't did didn't will won't would can can't
 		should seems looks says shows gives takes keeps fails failed failing works worked succeeded passed finished hangs hung broke
@@ -49,7 +49,7 @@ func looseWords(words []string) (loose []string, flagged bool) {
 			isValue = false
 		case name != w:
 			flagged = flagged || len(loose) == 0
-			isValue = !strings.Contains(w, "=") && !strings.EqualFold(name, "verbose")
+			isValue = !strings.Contains(w, "=") && !strings.EqualFold(name, "verbose") && !strings.EqualFold(name, "force")
 		case isValue:
 			isValue = false
 		default:

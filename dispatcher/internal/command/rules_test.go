@@ -13,7 +13,7 @@ import (
 
 var (
 	everything = command.Parser{Prefixes: []string{"weft", "atlantis"}, Regexp: true, Allowed: []command.Verb{
-		command.Plan, command.Apply, command.Unlock, command.Cancel, command.Version, command.Import, command.StateRm, command.ApprovePolicies,
+		command.Plan, command.Apply, command.Unlock, command.Cancel, command.Version, command.Import, command.StateRm, command.ApprovePolicies, command.ForceUnlock,
 	}}
 	strict = command.Parser{
 		Prefixes: []string{"weft"}, Bot: "atlantis", NoApplyAll: true,
@@ -33,6 +33,12 @@ var optional = []struct {
 	{command.Command{Verb: command.ApprovePolicies, Select: protocol.Selector{Dir: "a"}, PolicySet: "no open ports", ClearApproval: true}, []string{
 		"weft approve_policies -d a --policy-set 'no open ports' --clear-policy-approval", `weft approve_policies --clear-policy-approval=true —policy-set=“no open ports” -d a`,
 	}},
+	{command.Command{Verb: command.Cancel, Force: true, Select: protocol.Selector{Dir: "a"}}, []string{"weft cancel --force -d a", "weft cancel -d a —force", "weft cancel -force=true -d a"}},
+	{command.Command{Verb: command.ForceUnlock, Select: protocol.Selector{Dir: "a"}, Operands: []string{"7f1c2a9e-53b0-4d6e-8a11-0c9d2e4f6b37"}}, []string{
+		"weft force-unlock -d a 7f1c2a9e-53b0-4d6e-8a11-0c9d2e4f6b37", "Weft Force-Unlock -force `7f1c2a9e-53b0-4d6e-8a11-0c9d2e4f6b37` -d a",
+	}},
+	{command.Command{Verb: command.ForceUnlock, Operands: []string{"1772442847123456"}}, []string{"weft force-unlock 1772442847123456"}},
+	{command.Command{Verb: command.ForceUnlock, Operands: []string{"org/app_prod"}}, []string{`weft force-unlock org/app\_prod`}},
 	{matching(".*runner.*"), []string{"weft plan -p .*runner.*", `weft plan -p .\*runner.\*`, "weft plan -p='.*runner.*'"}},
 	{matching(`a\.b-\d+`), []string{
 		`weft plan -p a\.b-\d+`, `weft plan -p a\\.b-\\d+`, `weft plan -p='a\.b-\d+'`, `weft plan --project=a\.b-\d+`, `weft plan -p "a\\.b-\\d\+"`, "`weft plan -p a\\.b-\\d+`",
@@ -81,6 +87,14 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		{everything, "weft import i-123 a.b", "not an address"},
 		{everything, "weft import a.b['c'] id", "double quotes"},
 		{everything, "weft import a.b id -- -config=x", "not allowed"},
+		{everything, "weft force-unlock -d a", "the command is unlock"},
+		{everything, "weft force-unlock please", "the ID of one lock"},
+		{everything, "weft force-unlock 1 2", "the ID of one lock"},
+		{everything, "weft force-unlock -chdir=x", "cannot start with a dash"},
+		{everything, "weft force-unlock '$(id)'", "cannot be a lock ID"},
+		{everything, "weft force-unlock " + strings.Repeat("a", 257), "cannot be a lock ID"},
+		{everything, "weft force-unlock 1 -- -force", "nothing after --"},
+		{strict, "weft force-unlock 1", "--allow-commands"},
 		{everything, "weft state list", "takes rm"},
 		{everything, "weft state rm", "takes rm"},
 		{everything, "weft state rm a.b failed for me", "not an address"},
@@ -117,7 +131,7 @@ func TestCommentsForALiveAtlantisAreProse(t *testing.T) {
 }
 
 func TestTalkOfImportAndStateIsProse(t *testing.T) {
-	for _, comment := range append([]string{"weft import is broken", "weft state rm failed", "weft state rm did not work here"}, prose...) {
+	for _, comment := range append([]string{"weft import is broken", "weft state rm failed", "weft force-unlock failed", "weft cancel --force is risky", "weft state rm did not work here"}, prose...) {
 		if got, err := everything.Parse(comment); !errors.Is(err, command.ErrProse) {
 			t.Errorf("%.60q: got %+v, %v", comment, got, err)
 		}

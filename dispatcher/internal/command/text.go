@@ -182,6 +182,9 @@ func (c Command) String() string {
 	if c.NoAutomerge {
 		words = append(words, "--auto-merge-disabled")
 	}
+	if c.Force {
+		words = append(words, "--force")
+	}
 	if c.ClearApproval {
 		words = append(words, "--clear-policy-approval")
 	}

@@ -45,6 +45,9 @@ func (w Writer) comment(v runs.View) (body string, dropped []row) {
 	if !commentDue(v, plans) {
 		return "", nil
 	}
+	if v.MR.Searched == nil {
+		return w.fit(0, func(space *room) string { return blocks(w.unplannedComment(v, space), w.unknownSteps(v)) }), nil
+	}
 	rows, next := w.planRows(plans), w.nextSteps(v)
 	body = w.fit(len(rows), func(space *room) string {
 		note := blocks(w.commentBody(v, plans, rows, space), next)
@@ -58,11 +61,12 @@ func (w Writer) comment(v runs.View) (body string, dropped []row) {
 }
 
 func (w Writer) commentBody(v runs.View, plans []runs.PlanView, rows []row, space *room) string {
-	top := blocks(w.shadowNote(), w.fault("plan run", v.MR.PlanFault, space), w.fault("apply run", v.MR.ApplyFault, space))
+	top := blocks(w.shadowNote(), w.holdUps(v, space), w.fault("plan run", v.MR.PlanFault, space), w.fault("apply run", v.MR.ApplyFault, space))
 	unknown := unknownWarning("apply", ofKind(rows, kindUnknown))
 	if reason := doubt(v.MR); reason != "" {
 		return blocks(w.doubtfulHead(v, reason, space), top, hookNotes(v.MR.Searched.Notes, space), w.planOverview(rows, space), unknown)
 	}
+	stateLocks := w.stateLockNotes(v.MR, planStateLocks(plans), space)
 	var silenced string
 	if n := len(v.Plans) - len(plans); n > 0 {
 		silenced = "`silence_pr_comments` keeps " + count(n, "project") + " out of this comment. A command for all projects covers " + pick(n, "it", "them") + " too."
@@ -82,6 +86,7 @@ func (w Writer) commentBody(v runs.View, plans []runs.PlanView, rows []row, spac
 		w.readyNotes(plans),
 		stepNotes(rows, space),
 		outputs(rows, space, "This is only part of the plan. Read the whole:"),
+		stateLocks,
 	)
 }
 
@@ -110,15 +115,20 @@ func audible(p runs.PlanView) bool {
 func commentDue(v runs.View, audible []runs.PlanView) bool {
 	searched := v.MR.Searched
 	switch {
+	case heldUp(v), v.MR.Shown.Comment.ID != 0:
+		return true
 	case searched == nil:
 		return false
-	case len(audible) > 0, v.MR.Shown.Comment.ID != 0, v.MR.PlanFault != nil, v.MR.ApplyFault != nil,
-		searched.Reason == runs.ReasonDiscoveryFailed, searched.Reason == runs.ReasonWorkerLost:
+	case len(audible) > 0, v.MR.PlanFault != nil, v.MR.ApplyFault != nil, searchFailed(searched.Reason):
 		return true
 	}
 	return searched.Reason == "" && len(v.Plans) == 0 && slices.ContainsFunc(v.Replies, func(r runs.RunView) bool {
 		return r.ID == searched.Run && r.Trigger.Kind == runs.TriggerComment
 	})
+}
+
+func searchFailed(reason runs.Reason) bool {
+	return slices.Contains([]runs.Reason{runs.ReasonDiscoveryFailed, runs.ReasonWorkerLost, runs.ReasonTimeout, runs.ReasonOutage}, reason)
 }
 
 // doubt says why the plans are not those of the live head, if they are not.
@@ -173,24 +183,29 @@ func (w Writer) doubtfulHead(v runs.View, reason runs.Reason, space *room) strin
 	if len(v.Plans) > 0 {
 		caveat = "What follows is from an earlier run, and may not hold for the latest commit."
 	}
-	switch reason {
-	case runs.ReasonDiscovering:
+	because := "This is because " + explain(reason).why + "."
+	switch {
+	case reason == runs.ReasonDiscovering:
 		return blocks("### Planning "+head, join(" ", "Weft is finding the affected projects.", caveat))
-	case runs.ReasonDiscoveryFailed, runs.ReasonWorkerLost:
-		cause := errorText(v.MR.Searched.Error)
-		if reason == runs.ReasonWorkerLost {
-			cause = "This is because " + explain(reason).why + "."
+	case searchFailed(reason):
+		if reason == runs.ReasonDiscoveryFailed {
+			because = ""
 		}
-		return blocks("### Plan for "+head+": failed", join(" · ", "❌ Weft could not find the affected projects", w.log(v.MR.Searched.Attempt)), space.fitting(cause), caveat)
-	case runs.ReasonClosed:
-		title := "### Closed"
-		if v.MR.Live.State == forge.Merged {
-			title = "### Merged"
-		}
-		return blocks(title, "Weft plans and applies nothing more here. Plans that were not applied are discarded.")
+		return blocks("### Plan for "+head+": failed", join(" · ", "❌ Weft could not find the affected projects", w.log(v.MR.Searched.Attempt)),
+			because, space.fitting(errorText(v.MR.Searched.Error)), caveat)
+	case reason == runs.ReasonClosed:
+		return endedHead(v.MR)
 	default:
-		return blocks("### No current plan for "+head, join(" ", "This is because "+explain(reason).why+".", caveat))
+		return blocks("### No current plan for "+head, join(" ", because, caveat))
 	}
+}
+
+func endedHead(mr runs.MR) string {
+	title := "### Closed"
+	if mr.Live.State == forge.Merged {
+		title = "### Merged"
+	}
+	return blocks(title, "Weft plans and applies nothing more here. Plans that were not applied are discarded.")
 }
 
 func ofKind(rows []row, kind string) []row {

@@ -98,7 +98,7 @@ func notesFullOf(text string) []string {
 	} {
 		notes = append(notes, writer.Reply(v, with(apply, edit)))
 	}
-	return append(notes, accessNotesFullOf(text)...)
+	return append(append(notes, accessNotesFullOf(text)...), troubleNotesFullOf(text)...)
 }
 
 func accessNotesFullOf(text string) []string {

@@ -30,6 +30,7 @@ func (w Writer) applyReply(v runs.View, run runs.RunView, rows []row, space *roo
 			sum = "In the applied projects: " + sum + "."
 		}
 	}
+	stateLocks := w.stateLockNotes(v.MR, jobStateLocks(run), space)
 	return blocks(
 		head, sum,
 		overview(rows, space, "The plan comment has their state."),
@@ -41,7 +42,8 @@ func (w Writer) applyReply(v runs.View, run runs.RunView, rows []row, space *roo
 		stepNotes(rows, space),
 		outputs(rows, space, endOfOutput),
 		mergeNote(run, space),
-		unlessMerging(run, w.nextAfter(v, run)),
+		stateLocks,
+		afterRescue(run, unlessMerging(run, w.nextAfter(v, run))),
 	)
 }
 
@@ -52,13 +54,17 @@ func unlessMerging(run runs.RunView, next string) string {
 	return next
 }
 
-// stateReply is the lasting record of an import or a state rm.
+// stateReply is the lasting record of an import, a state rm or a force-unlock.
 func (w Writer) stateReply(v runs.View, run runs.RunView, rows []row, space *room) string {
 	if len(rows) == 0 {
 		return "Nothing was " + outcomeOf(run.Command.Verb) + ", because no project was found. Name one with `-d` or `-p`."
 	}
 	action, next := actionOf(run.Command.Verb), w.nextAfter(v, run)
-	if job := run.Jobs[0]; job.State == runs.JobSucceeded && !ended(v.MR) {
+	switch job := run.Jobs[0]; {
+	case job.State != runs.JobSucceeded:
+	case run.Command.Verb == command.ForceUnlock:
+		next = w.afterForceUnlock(v, job.Project)
+	case !ended(v.MR):
 		next = join(" ", "The state has changed, so any earlier plan of this project is discarded.", w.step("To plan again, comment:", w.commandFor(command.Plan, job.Project)))
 	}
 	return blocks(
@@ -71,13 +77,14 @@ func (w Writer) stateReply(v runs.View, run runs.RunView, rows []row, space *roo
 		problems(rows, space),
 		stepNotes(rows, space),
 		outputs(rows, space, endOfOutput),
-		next,
+		w.stateLockNotes(v.MR, jobStateLocks(run), space),
+		afterRescue(run, next),
 	)
 }
 
-// actionOf names a command that changes state, and is "" for any other.
+// actionOf names a command that changes state or its lock, and is "" for any other.
 func actionOf(verb command.Verb) string {
-	return map[command.Verb]string{command.Apply: "apply", command.Import: "import", command.StateRm: "state rm"}[verb]
+	return map[command.Verb]string{command.Apply: "apply", command.Import: "import", command.StateRm: "state rm", command.ForceUnlock: "force-unlock"}[verb]
 }
 
 // skips says once for each reason why jobs did not run, and what to do. Denials have notes of their own.
@@ -197,6 +204,9 @@ func (w Writer) jobRow(run runs.RunView, job runs.Job) row {
 	r.markdown = result.Markdown
 	if actionOf(verb) != "" || verb == command.Version && job.State == runs.JobSucceeded {
 		r.output, r.partial = fence("text", result.Excerpt), result.Truncated
+	}
+	if job.State == runs.JobUnknown && r.output != "" {
+		r.output = blocks("The log so far:", r.output)
 	}
 	return r
 }

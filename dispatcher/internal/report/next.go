@@ -13,13 +13,13 @@ func (w Writer) nextSteps(v runs.View) string {
 	switch doubt(v.MR) {
 	case "":
 	case runs.ReasonClosed:
-		return ""
+		return w.unknownSteps(v)
 	case runs.ReasonDiscovering:
 		return w.underWay()
 	default:
-		return blocks(w.unlockStep(v.Plans), w.step("To plan the latest commit, comment:", command.Command{Verb: command.Plan}))
+		return blocks(w.unknownSteps(v), w.step("To plan the latest commit, comment:", command.Command{Verb: command.Plan}))
 	}
-	steps := blocks(w.unlockStep(v.Plans), w.deadlockStep(v.Plans), w.manualStep(v.Plans), w.partialStep(v.Plans), w.replanStep(v), w.policyStep(v.Plans), w.applyStep(v), w.overCapStep(v.Plans))
+	steps := blocks(w.unknownSteps(v), w.deadlockStep(v.Plans), w.manualStep(v.Plans), w.partialStep(v.Plans), w.replanStep(v), w.policyStep(v.Plans), w.applyStep(v), w.overCapStep(v.Plans))
 	switch {
 	case steps != "":
 		return steps
@@ -48,7 +48,7 @@ func (w Writer) nextAfter(v runs.View, run runs.RunView) string {
 	if !anyDenied(run) || doubt(v.MR) != "" {
 		return w.nextSteps(v)
 	}
-	return blocks(w.unlockStep(v.Plans), w.deadlockStep(v.Plans), w.replanStep(v), w.policyStep(v.Plans))
+	return blocks(w.unknownSteps(v), w.deadlockStep(v.Plans), w.replanStep(v), w.policyStep(v.Plans))
 }
 
 func (w Writer) underWay() string {
@@ -91,17 +91,6 @@ func inDoubt(p runs.PlanView) bool {
 	return p.State == runs.PlanUnknown || p.State == runs.PlanMissing && p.Reason == runs.ReasonInDoubt
 }
 
-// unlockStep names one project, since a bare unlock would discard every other plan too.
-func (w Writer) unlockStep(plans []runs.PlanView) string {
-	doubtful := where(plans, inDoubt)
-	if len(doubtful) == 0 {
-		return ""
-	}
-	lead := fmt.Sprintf("Make sure that Terraform has stopped for %s, and check the state. Then unlock %s and plan it again:",
-		names(projectRows(doubtful)), pick(len(doubtful), "the project", "each project like this,"))
-	return w.step(lead, w.commandFor(command.Unlock, doubtful[0].Project))
-}
-
 func (w Writer) deadlockStep(plans []runs.PlanView) string {
 	if !slices.ContainsFunc(plans, func(p runs.PlanView) bool { return p.State == runs.PlanWaiting && p.Deadlocked }) {
 		return ""
@@ -120,6 +109,13 @@ func (w Writer) replanStep(v runs.View) string {
 	}
 	if v.MR.PlanFault != nil || len(inState(broken, runs.PlanFailed, runs.PlanApplyFailed)) > 0 {
 		lead = "Push a fix, or plan"
+	}
+	switch {
+	case v.MR.PlanFault != nil:
+	case len(planStateLocks(broken)) == len(broken):
+		lead = "When the state lock is gone, plan"
+	case !slices.ContainsFunc(broken, func(p runs.PlanView) bool { return p.Reason != runs.ReasonOutage }):
+		lead = "When the outage is over, plan"
 	}
 	switch {
 	case v.MR.PlanFault != nil || len(broken) > 1:

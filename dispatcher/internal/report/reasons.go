@@ -44,6 +44,8 @@ var reasons = map[runs.Reason]wording{
 	runs.ReasonHookFailed:     {why: "a post-workflow hook failed", advice: "Mend the cause, then write the command again."},
 	runs.ReasonDenied:         {why: "access was denied"},
 	runs.ReasonPolicy:         {why: "the plan does not pass its policies", advice: "The plan comment says what they found."},
+	runs.ReasonTimeout:        {why: "the job ran past the time limit", advice: "Write the command again. If it needs more time, ask Weft's operator about `--plan-timeout`."},
+	runs.ReasonOutage:         {why: "something that the job needs stayed down for too long", advice: "Write the command again when it is back."},
 	runs.ReasonManual:         {why: "autoplan is off for the project", replan: true},
 	runs.ReasonDeleted:        {why: "the merge request deletes the project", advice: "Nothing is destroyed unasked: the plan comment has the command for that."},
 	runs.ReasonOverCap:        {why: "more projects are affected than Weft plans unasked", replan: true},

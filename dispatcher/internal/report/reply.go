@@ -32,7 +32,7 @@ func (w Writer) answer(v runs.View, run runs.RunView, rows []row, space *room) s
 		return w.planReply(v, run, rows, space)
 	case command.Apply:
 		return w.applyReply(v, run, rows, space)
-	case command.Import, command.StateRm:
+	case command.Import, command.StateRm, command.ForceUnlock:
 		return w.stateReply(v, run, rows, space)
 	case command.Version:
 		return versionReply(run, rows, space)
@@ -66,7 +66,7 @@ func (w Writer) refusal(v runs.View, run runs.RunView, space *room) string {
 	cause := space.fitting(errorText(run.Error))
 	var next string
 	switch {
-	case run.Reason == runs.ReasonDiscoveryFailed || run.Reason == runs.ReasonWorkerLost:
+	case searchFailed(run.Reason):
 		text = join(" · ", text, w.log(run.Discovery))
 	case run.Reason == runs.ReasonNoMatch:
 		next = w.noMatch(v, run)
@@ -81,7 +81,7 @@ func (w Writer) refusal(v runs.View, run runs.RunView, space *room) string {
 func outcomeOf(verb command.Verb) string {
 	return cmp.Or(map[command.Verb]string{
 		command.Plan: "planned", command.Apply: "applied", command.Unlock: "unlocked", command.Cancel: "cancelled",
-		command.Import: "imported", command.StateRm: "removed", command.ApprovePolicies: "approved",
+		command.Import: "imported", command.StateRm: "removed", command.ApprovePolicies: "approved", command.ForceUnlock: "unlocked",
 	}[verb], "run")
 }
 
@@ -201,8 +201,12 @@ func stopped(t runs.Tally) string {
 	if t.Stopped > 0 {
 		parts = append(parts, "Stopped "+count(t.Stopped, "job")+".")
 	}
+	if t.Interrupted > 0 {
+		parts = append(parts, fmt.Sprintf("Interrupting %d running %s with SIGINT. Terraform finishes what it has begun and saves its state, "+
+			"so the change may be left half made. The reply to that command will have the result.", t.Interrupted, pick(t.Interrupted, "apply", "applies")))
+	}
 	if t.Applying > 0 {
-		parts = append(parts, fmt.Sprintf("%d %s: Weft never interrupts one.", t.Applying,
+		parts = append(parts, fmt.Sprintf("%d %s: only `cancel --force` interrupts one.", t.Applying,
 			pick(t.Applying, "running apply goes on and keeps its lock", "running applies go on and keep their locks")))
 	}
 	return strings.Join(parts, " ")

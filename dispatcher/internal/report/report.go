@@ -52,7 +52,7 @@ func (w Writer) commandFor(verb command.Verb, p protocol.Project) command.Comman
 
 // isOn reports whether commands with the verb work here.
 func (w Writer) isOn(verb command.Verb) bool {
-	changesThings := verb == command.Apply || verb == command.Unlock || verb == command.Import || verb == command.StateRm || verb == command.ApprovePolicies
+	changesThings := actionOf(verb) != "" || verb == command.Unlock || verb == command.ApprovePolicies
 	return w.Parser.IsOn(verb) && (!w.Shadow || !changesThings)
 }
 
