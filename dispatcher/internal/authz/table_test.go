@@ -124,6 +124,9 @@ func TestTableMistakesAreNamedAllAtOnce(t *testing.T) {
 		{start + `  dirs: [prod/, "../a", 'a\b', "!a", "[a", "a, b", “a”, "a\u200b", ^a]`, `slash; add|".."|backslash|negated|brackets|comma|typographic|invisible|regular expression`},
 		{start + "  groups: ['*', a b]\n  destroy_approvals: {count: 0}", "t:4: |a pattern|not a username|1 or more|include apply"},
 		{start + "- {name: a, commands: aply}\n- {}", `t:5: the rule on line 2|did you mean "apply"|t:5: a rule needs "groups"|t:6: a rule is empty`},
+		{"```yaml\n" + start, "t:1: |code fence"},
+		{start + "  dirs:\u00a0a\n  users: b", "t:5: |no-break"},
+		{start + "\tdirs: a", "t:5: |with a tab"},
 		{start + "  name: b", "t:5: |already set on line 2"},
 		{start + "---\n" + start, "t:5: a second YAML document"},
 		{start + "  dirs: **/a", "line 5|in quotes"},
@@ -143,12 +146,12 @@ func TestTableMistakesAreNamedAllAtOnce(t *testing.T) {
 }
 
 func BenchmarkApplyOf10000Projects(b *testing.B) {
-	table := "rules:\n"
+	var table strings.Builder
 	for i := range 200 {
-		table += fmt.Sprintf("- {name: t%d, dirs: teams/t%[1]d/**, commands: apply, groups: org/sre, approvals: {groups: org/sre}, destroy_approvals: {count: 2}}\n", i)
+		fmt.Fprintf(&table, "- {name: t%d, dirs: teams/t%[1]d/**, commands: apply, groups: org/sre, approvals: {groups: org/sre}, destroy_approvals: {count: 2}}\n", i)
 	}
 	for name, content := range map[string]files{
-		"table of 200 rules": {"access.yaml": table},
+		"table of 200 rules": {"access.yaml": "rules:\n" + table.String()},
 		"Rego":               {"p.rego": header + `decision := {"allow": true} if "org/sre" in input.user.groups`},
 	} {
 		b.Run(name, func(b *testing.B) {

@@ -83,7 +83,7 @@ func (r *reader) document(data []byte) (top *yaml.Node) {
 			}
 			return top
 		case err != nil:
-			r.refuse(0, "%v; save it as UTF-8, indent with plain spaces, and put a value in quotes if it starts with * or @", err)
+			r.syntaxError(data, err)
 			return nil
 		case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
 		case top != nil:
@@ -92,6 +92,23 @@ func (r *reader) document(data []byte) (top *yaml.Node) {
 		default:
 			top = document.Content[0]
 		}
+	}
+}
+
+// syntaxError names what pasting left in the file, which the parser notices elsewhere or not by name.
+func (r *reader) syntaxError(data []byte, err error) {
+	for i, line := range strings.Split(string(data), "\n") {
+		switch line, _, _ = strings.Cut(strings.TrimLeft(line, " "), "#"); {
+		case strings.HasPrefix(line, "```"):
+			r.refuse(i+1, "this line is a Markdown code fence; remove it")
+		case strings.HasPrefix(line, "\t"):
+			r.refuse(i+1, "this line is indented with a tab; YAML needs spaces")
+		case strings.Contains(line, "\u00a0"):
+			r.refuse(i+1, "this line has a no-break space; YAML needs plain spaces")
+		}
+	}
+	if len(r.problems) == 0 {
+		r.refuse(0, "%v; save it as UTF-8, check the indentation, and put a value in quotes if it starts with * or @", err)
 	}
 }
 
