@@ -198,7 +198,7 @@ func (r *reader) text(f field) (string, bool) {
 		r.refuse(f.line, "%s is empty; fill it in or remove it", f.key)
 	case len(value) > maxValueBytes:
 		r.refuse(f.line, "%s is longer than %d bytes", f.key, maxValueBytes)
-	case strings.ContainsFunc(value, func(c rune) bool { return !unicode.IsPrint(c) }):
+	case strings.ContainsFunc(value, isInvisible):
 		r.refuse(f.line, "%s: %s holds an invisible character; remove it", f.key, quote(value))
 	case strings.IndexAny(value, "“”‘’„") == 0:
 		r.refuse(f.line, `%s: %s is in typographic quotes; use " or none`, f.key, quote(value))
@@ -207,6 +207,9 @@ func (r *reader) text(f field) (string, bool) {
 	}
 	return "", false
 }
+
+// isInvisible spares the joiners, which some scripts and emoji are spelt with.
+func isInvisible(c rune) bool { return !unicode.IsPrint(c) && !unicode.Is(unicode.Join_Control, c) }
 
 func (r *reader) integer(f field) (int, bool) {
 	value, ok := r.text(f)
