@@ -143,6 +143,7 @@ func (c Config) runs(policy admission.Policy, announce bool) runs.Config {
 		Search:     protocol.Search{DefaultMode: c.Autodiscover, FileList: c.FileList, Untracked: c.Untracked},
 		AllowForks: c.AllowForks, AllowDrafts: c.AllowDrafts, DisableAutoplan: c.DisableAutoplan, MaxAutoplan: c.MaxAutoplan, Shadow: c.Shadow,
 		NoAutoplanLabel: c.NoAutoplanLabel, NoUnlockLabel: c.NoUnlockLabel, NoAutomergeLabel: c.NoAutomergeLabel,
+		Gated:       c.AuthzPolicy != "" || len(c.GroupAllowlist.Groups()) > 0 || c.Repos.TeamCheck() != nil,
 		PlanTimeout: c.PlanTimeout, ApplyTimeout: c.ApplyTimeout, OutageTimeout: c.OutageTimeout,
 		SilenceNoProjects: c.SilenceNoProjects, SilenceForks: c.SilenceForks, Announce: announce,
 	}

@@ -16,11 +16,13 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/terraweft/weft/dispatcher/internal/catchup"
 	"github.com/terraweft/weft/dispatcher/internal/forge/gitlab"
 	"github.com/terraweft/weft/dispatcher/internal/intake"
 	"github.com/terraweft/weft/dispatcher/internal/leader"
 	"github.com/terraweft/weft/dispatcher/internal/lease"
 	"github.com/terraweft/weft/dispatcher/internal/notify"
+	"github.com/terraweft/weft/dispatcher/internal/sweep"
 	"github.com/terraweft/weft/dispatcher/internal/web"
 	"github.com/terraweft/weft/internal/config"
 	"github.com/terraweft/weft/internal/objectstore"
@@ -37,6 +39,7 @@ const (
 // Dispatcher takes webhooks and serves pages, and leads when it holds the lease.
 type Dispatcher struct {
 	conn      *nats.Conn
+	replicas  int
 	log       *slog.Logger
 	intake    intake.Handler
 	output    web.Output
@@ -67,9 +70,10 @@ func New(ctx context.Context, cfg Config, conn *nats.Conn, objects objectstore.S
 	}
 	base := host.Base()
 	parser, policy, notifier := cfg.parser(), cfg.admission(base.Hostname()), notify.New(cfg.Notify, log)
+	events := intake.Handler{Forge: host, Parser: parser, Allowed: allowed(cfg.Allowlist, base), JS: js, Log: log}
 	return &Dispatcher{
-		conn: conn, log: log,
-		intake:    intake.Handler{Forge: host, Parser: parser, Allowed: allowed(cfg.Allowlist, base), JS: js, Log: log},
+		conn: conn, replicas: cfg.Replicas, log: log,
+		intake:    events,
 		output:    web.Output{Objects: objects, JS: js, Log: log},
 		candidate: lease.Candidate{Bucket: leases, Name: cfg.Name, TTL: lease.DefaultTTL},
 		leader: &leader.Leader{
@@ -77,6 +81,8 @@ func New(ctx context.Context, cfg Config, conn *nats.Conn, objects objectstore.S
 			Writer: cfg.writer(host.Style()), Config: cfg.runs(policy, notifier.Enabled()),
 			Admission: policy, Notifier: notifier, Emoji: cfg.Emoji,
 			Gate: guard, Policies: policies, DiscardApprovals: cfg.DiscardApprovalOnPlan,
+			Poller:  catchup.Poller{Forge: host, JS: js, Interval: cfg.PollInterval, Allowed: events.Allowed, Store: events.Store, Log: log},
+			Sweeper: sweep.Sweeper{Objects: objects, KeepOutput: cfg.KeepOutput, Log: log},
 		},
 	}, nil
 }
@@ -109,12 +115,20 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	for {
 		err := d.candidate.Lead(ctx, d.leader.Lead)
 		if ctx.Err() == nil {
-			d.log.ErrorContext(ctx, "no longer leading; standing by", "error", err)
+			d.log.ErrorContext(ctx, "not leading; standing by", "error", err)
+		}
+		pause := termPause
+		if errors.Is(err, protocol.ErrNewer) {
+			pause = lease.DefaultTTL // long enough for the newer dispatcher to take over
 		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(termPause):
+		case <-time.After(pause):
+		}
+		// The term may have ended because NATS lost its data.
+		if err := provision(ctx, d.leader.JS, d.replicas); err != nil && ctx.Err() == nil {
+			d.log.WarnContext(ctx, "cannot check the streams", "error", err)
 		}
 	}
 }

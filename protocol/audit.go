@@ -10,7 +10,7 @@ const (
 	AuditDecision AuditKind = "decision" // a command was allowed or denied
 	AuditStart    AuditKind = "start"    // an apply, import or state rm was let start
 	AuditOutcome  AuditKind = "outcome"  // how it ended
-	AuditUnlock   AuditKind = "unlock"   // a person freed a lock
+	AuditUnlock   AuditKind = "unlock"   // a person, a merge or a close freed a lock
 	AuditApproval AuditKind = "approval" // an owner approved a policy set's failures, or took that back
 )
 
@@ -24,6 +24,7 @@ type AuditEntry struct {
 	MR      MR        `json:"mr"`
 	Run     RunID     `json:"run"`
 	Commit  Commit    `json:"commit"`
+	Target  Commit    `json:"target,omitempty"` // that an applied plan was made on
 	Project Project   `json:"project,omitzero"`
 	Plan    Digest    `json:"plan,omitempty"` // the bundle's hash
 	// Result is allowed or denied, a job's state, or what was done.

@@ -73,21 +73,21 @@ func (h Handler) take(ctx context.Context, header http.Header, from io.Reader) (
 	case !h.Allowed(event.MR.Repo):
 		return http.StatusForbidden, fmt.Sprintf("Repository %q is not in --repo-allowlist.", event.MR.Repo.Path)
 	}
-	if event.Kind == forge.EventCommented {
-		if _, err := h.Parser.Parse(event.Text); errors.Is(err, command.ErrProse) {
-			return http.StatusOK, "Not a command."
-		}
-		event.Text = strings.ToValidUTF8(event.Text[:min(len(event.Text), maxText)], "")
-	}
-	if err := h.store(ctx, event); err != nil {
-		return http.StatusServiceUnavailable, "Cannot store the webhook; resend it when NATS is back: " + err.Error()
+	if err := h.Store(ctx, event); err != nil {
+		return http.StatusServiceUnavailable, "Cannot store the webhook, so Weft will catch up on it when NATS is back: " + err.Error()
 	}
 	return http.StatusOK, "Accepted."
 }
 
-// store begins the run's trace. Repeats are stored too: the leader knows them
-// for far longer than the stream could.
-func (h Handler) store(ctx context.Context, event forge.Event) (err error) {
+// Store keeps an event for the leader, unless it is prose, and begins the run's trace.
+// Repeats are stored too: the leader knows them for far longer than the stream could.
+func (h Handler) Store(ctx context.Context, event forge.Event) (err error) {
+	if event.Kind == forge.EventCommented {
+		if _, err := h.Parser.Parse(event.Text); errors.Is(err, command.ErrProse) {
+			return nil
+		}
+		event.Text = strings.ToValidUTF8(event.Text[:min(len(event.Text), maxText)], "")
+	}
 	ctx, span := observability.Start(ctx, "webhook", attribute.String("weft.mr", event.MR.String()))
 	defer func() { observability.End(span, err) }()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)

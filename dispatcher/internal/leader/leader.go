@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/terraweft/weft/dispatcher/internal/admission"
+	"github.com/terraweft/weft/dispatcher/internal/catchup"
 	"github.com/terraweft/weft/dispatcher/internal/command"
 	"github.com/terraweft/weft/dispatcher/internal/forge"
 	"github.com/terraweft/weft/dispatcher/internal/gate"
@@ -23,6 +24,7 @@ import (
 	"github.com/terraweft/weft/dispatcher/internal/report"
 	"github.com/terraweft/weft/dispatcher/internal/runs"
 	"github.com/terraweft/weft/dispatcher/internal/store"
+	"github.com/terraweft/weft/dispatcher/internal/sweep"
 	"github.com/terraweft/weft/internal/objectstore"
 	"github.com/terraweft/weft/observability"
 )
@@ -40,6 +42,8 @@ type Leader struct {
 	Policies  *planpolicy.Checker
 	// DiscardApprovals has a typed plan take back the merge request's approvals.
 	DiscardApprovals bool
+	Poller           catchup.Poller
+	Sweeper          sweep.Sweeper
 	Notifier         *notify.Notifier
 	Emoji            string // the reaction to a command; may be empty
 	Log              *slog.Logger
@@ -74,7 +78,20 @@ func (l *Leader) Lead(ctx context.Context) error {
 	})
 	group.Go(func() error { return newEvents(core).run(ctx) })
 	group.Go(func() error { return newCalls(core).run(ctx) })
+	group.Go(func() error { return l.Poller.Run(ctx, reading(core, (*runs.Machine).Known)) })
+	group.Go(func() error { return l.Sweeper.Run(ctx, reading(core, (*runs.Machine).InUse)) })
 	return group.Wait()
+}
+
+// reading lets a chore look at the stored state.
+func reading[T any](c *core, read func(*runs.Machine) T) func(context.Context) (T, error) {
+	return func(ctx context.Context) (T, error) {
+		got := make(chan T, 1)
+		if err := c.do(ctx, func(m *runs.Machine) { got <- read(m) }); err != nil {
+			return *new(T), err
+		}
+		return <-got, nil
+	}
 }
 
 func newID() string { return strings.ToLower(rand.Text()[:12]) }

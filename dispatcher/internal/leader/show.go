@@ -39,7 +39,7 @@ func (r *reporter) show(ctx context.Context, mr protocol.MR, withProgress bool, 
 		return result, s.showStatuses(ctx)
 	}
 	// An automerge needs the green status, and its reply says how it went.
-	for _, step := range []func(context.Context) error{s.showComment, s.showReplies, s.showStatuses, s.merge, s.showReplies} {
+	for _, step := range []func(context.Context) error{s.showComment, s.alert, s.showReplies, s.showStatuses, s.merge, s.showReplies} {
 		if err := step(ctx); err != nil {
 			return result, err
 		}
@@ -100,6 +100,7 @@ func (s *showing) showReplies(ctx context.Context) error {
 func (s *showing) showReply(ctx context.Context, run runs.RunView) (err error) {
 	ctx, span := observability.Start(observability.WithParent(ctx, run.Trigger.Trace), "reply")
 	defer func() { observability.End(span, err) }()
+	s.addLostLogs(ctx, run)
 	note, err := s.putNote(ctx, run.Reply, "reply-"+string(run.ID), s.Writer.Reply(s.view, run))
 	if err := s.giveUpOn(ctx, "reply", err); err != nil {
 		return err

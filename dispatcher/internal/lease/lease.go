@@ -5,6 +5,7 @@ package lease
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -37,7 +38,7 @@ type Candidate struct {
 }
 
 // Lead waits for the lease, and runs work with a context that ends when the
-// lease does. It gives the lease up when work returns.
+// lease does. It gives the lease up when work returns, and stops waiting if the bucket stays out of reach.
 func (c *Candidate) Lead(ctx context.Context, work func(context.Context) error) error {
 	value, revision, err := c.acquire(ctx)
 	if err != nil {
@@ -68,6 +69,7 @@ func (c *Candidate) step() time.Duration { return c.TTL / 10 }
 func (c *Candidate) acquire(ctx context.Context) ([]byte, uint64, error) {
 	var seen uint64
 	var seenAt time.Time
+	reachedAt := time.Now()
 	for {
 		value, err := protocol.Encode(record{Holder: c.Name, Since: time.Now()})
 		if err != nil {
@@ -78,6 +80,9 @@ func (c *Candidate) acquire(ctx context.Context) ([]byte, uint64, error) {
 		switch current, err := c.Bucket.Get(call, key); {
 		case errors.Is(err, jetstream.ErrKeyNotFound):
 			revision, _ = c.Bucket.Create(call, key, value)
+		case err != nil && time.Since(reachedAt) >= c.TTL:
+			cancel()
+			return nil, 0, fmt.Errorf("read the lease: %w", err)
 		case err != nil:
 			seen = 0 // the leader may not have been able to renew either
 		case c.isOwn(current), current.Revision() == seen && time.Since(seenAt) >= c.TTL:
@@ -86,6 +91,9 @@ func (c *Candidate) acquire(ctx context.Context) ([]byte, uint64, error) {
 			seen, seenAt = current.Revision(), time.Now()
 		}
 		cancel()
+		if seen != 0 {
+			reachedAt = time.Now()
+		}
 		if revision != 0 {
 			return value, revision, nil
 		}

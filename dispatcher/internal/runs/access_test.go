@@ -48,13 +48,17 @@ func TestAllowedProjectsOfAMixedMergeRequestGoAhead(t *testing.T) {
 	is(t, w.trail(), "decision dev allowed rule-dev, decision prod denied rule-prod, start dev started rule-dev, outcome dev succeeded rule-dev")
 }
 
-func TestDeniedPlanCommandDiscardsNoPlan(t *testing.T) {
-	w := newWorld(t)
+func TestDeniedPlanCommandStopsNothingAndRunsNoPostHook(t *testing.T) {
+	w := hooked(t)
 	w.ready(1, "a")
+	w.send(w.comment(1, command.Plan, "named"))
+	running := w.take()
 	w.decide("a", false)
+	w.decide("named", false)
 	w.say(1, command.Plan)
 	is(t, w.drain(), "")
-	is(t, w.plans(1), "a ready")
+	is(t, w.succeed(running), protocol.VerdictOK)
+	is(t, w.plans(1), "a ready, named ready")
 }
 
 func TestUnlockReachesOnlyAllowedProjects(t *testing.T) {
@@ -69,17 +73,36 @@ func TestUnlockReachesOnlyAllowedProjects(t *testing.T) {
 	is(t, w.trail(), "decision dev allowed devs, decision prod denied, unlock dev was ready devs")
 }
 
-func TestLatePushEventLendsNobodysRights(t *testing.T) {
+func TestAutoplanHasOnlyThePushersRights(t *testing.T) {
 	w := newWorld(t)
+	w.configure(func(c *runs.Config) { c.Gated = true })
 	w.edit(1, func(live *forge.MergeRequest) { live.Author.Name = "author" })
-	w.commit(1, "a")
-	late := w.event(1, forge.EventChanged)
-	late.Trigger.User.Name = "admin"
-	w.commit(1, "a")
-	late.Sighting = w.sighting(1)
-	w.send(late)
+	var pushes []runs.Event
+	for _, user := range []string{"admin", "developer"} {
+		w.commit(1, "a")
+		pushes = append(pushes, w.event(1, forge.EventChanged))
+		pushes[len(pushes)-1].Trigger.User.Name = user
+	}
+	for _, push := range pushes {
+		push.Sighting = w.sighting(1)
+		w.send(push)
+	}
 	discovery, _ := w.next()
-	is(t, discovery.spec.Request.User, "author")
+	is(t, discovery.spec.Request.User, "developer")
+}
+
+func TestWaitingApplyDoesNotCoverAPlanThatSomeoneAsksFor(t *testing.T) {
+	w := chain(t)
+	w.send(w.comment(1, command.Apply, ""))
+	for range 2 { // dns and net
+		apply := w.take()
+		w.start(apply)
+		w.succeed(apply)
+	}
+	w.take() // Weft's own new plan of db
+	w.send(w.comment(1, command.Plan, "db"))
+	is(t, w.drain(), "plan db, plan app")
+	is(t, w.plans(1), "app ready, db ready, dns applied, net applied")
 }
 
 func TestJobsGoToTheirPhasesPoolWithItsRole(t *testing.T) {

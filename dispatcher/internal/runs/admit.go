@@ -118,7 +118,8 @@ func (m *Machine) failDiscovery(job *job) {
 	switch run.Error = job.Result.Error; run.Command.Verb {
 	case command.Plan:
 		for _, plan := range mr.sortedPlans() {
-			if run.plansAll() || plan.State == PlanDue && run.Trigger.Kind == TriggerTurn {
+			// Nobody has decided whether a commenter may discard a plan.
+			if run.Trigger.Kind == TriggerAutoplan || plan.State == PlanDue && run.Trigger.Kind == TriggerTurn {
 				m.discard(plan, ReasonDiscoveryFailed)
 			}
 		}

@@ -24,7 +24,7 @@ func (m *Machine) admitApplies(run *run, findings Findings) {
 			m.skip(job, ReasonNotShown)
 		case !m.permit(job, c.Decision):
 		case !plan.PassesPolicies():
-			m.skip(job, ReasonPolicy)
+			m.failsPolicy(job)
 		default:
 			job.Approved = plan.approval()
 			m.handOver(plan, job)

@@ -20,6 +20,9 @@ func (r *run) auditEntry(kind protocol.AuditKind, result string) protocol.AuditE
 func (j *job) auditEntry(kind protocol.AuditKind, result string) protocol.AuditEntry {
 	entry := j.run.auditEntry(kind, result)
 	entry.Project, entry.Worker, entry.Plan = j.Project, j.Worker, j.Bundle
+	if plan := j.run.mr.plans[j.Project]; plan != nil && j.Bundle != "" && plan.bundle() == j.Bundle {
+		entry.Commit, entry.Target = plan.Head, plan.Target
+	}
 	if j.Asker != "" {
 		entry.User = j.Asker
 	}

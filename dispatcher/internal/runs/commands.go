@@ -12,16 +12,11 @@ func (m *Machine) command(mr *mr, event Event) {
 	switch verb := event.Command.Verb; {
 	case event.Refusal != "":
 		run.Error, run.Mistake = event.Error, event.Mistake
-		m.cut(run, event.Refusal)
-		if event.Refusal != ReasonMistake {
-			entry := run.auditEntry(protocol.AuditDecision, "denied")
-			entry.Reason = string(event.Refusal)
-			m.audit(entry)
-		}
+		m.refuse(run, event.Refusal)
 	case verb == command.Help:
 		m.finishRun(run)
 	case verb == command.Unlock && mr.hasLabel(m.config.NoUnlockLabel):
-		m.cut(run, ReasonUnlockLabel)
+		m.refuse(run, ReasonUnlockLabel)
 	case !run.findsProjects():
 		if run.Owns = event.Owns; m.recordDecisions(run, event.Decisions) {
 			m.actOnRecord(run)
@@ -29,7 +24,7 @@ func (m *Machine) command(mr *mr, event Event) {
 			m.cut(run, ReasonDenied)
 		}
 	case m.barred(mr) != "":
-		m.cut(run, m.barred(mr))
+		m.refuse(run, m.barred(mr))
 	case verb == command.Plan:
 		m.askForPlans(run)
 	case verb != command.Version && m.config.Shadow:
@@ -40,6 +35,14 @@ func (m *Machine) command(mr *mr, event Event) {
 	// Any other run waits for its turn to discover.
 }
 
+func (m *Machine) refuse(run *run, reason Reason) {
+	if m.cut(run, reason); reason != ReasonMistake {
+		entry := run.auditEntry(protocol.AuditDecision, "denied")
+		entry.Reason = string(reason)
+		m.audit(entry)
+	}
+}
+
 // plansAll reports whether the run plans everything that its merge request affects.
 func (r *run) plansAll() bool {
 	return r.Command.Verb == command.Plan && r.Command.Select.IsZero() && r.Trigger.Kind != TriggerTurn
@@ -47,14 +50,8 @@ func (r *run) plansAll() bool {
 
 func (m *Machine) askForPlans(asking *run) {
 	mr := asking.mr
-	if asking.plansAll() {
-		for _, run := range mr.activeRuns() {
-			if run != asking && run.Command.Verb == command.Plan {
-				m.cut(run, ReasonReplaced)
-			}
-		}
-		mr.Covered = true
-	}
+	// Earlier plans go on for now. Each is replaced once this command is allowed for its project.
+	mr.Covered = mr.Covered || asking.plansAll()
 	mr.Searched = &Searched{Run: asking.ID, Head: mr.Live.Head, Reason: ReasonDiscovering, Files: mr.hookFiles()}
 	m.save(&mr.MR)
 }

@@ -22,7 +22,8 @@ type Config struct {
 	AllowForks      bool
 	AllowDrafts     bool
 	DisableAutoplan bool
-	MaxAutoplan     int // 0 is no cap
+	MaxAutoplan     int  // 0 is no cap
+	Gated           bool // what may be planned depends on who asks
 	Shadow          bool
 
 	// PlanTimeout fails any job but a started apply, for which ApplyTimeout raises an alert. Zero is no limit.

@@ -55,13 +55,15 @@ func (m *Machine) Handle(event Event) {
 	mr := m.observe(event.Sighting)
 	mr.Handled = append(mr.Handled[max(0, len(mr.Handled)+1-maxHandled):], event.ID)
 	m.save(&mr.MR)
-	if event.Kind == forge.EventCommented {
+	switch {
+	case event.Kind == forge.EventCommented:
 		m.command(mr, event)
-	} else {
+	case event.Kind != forge.EventEnded && event.Head == mr.Live.Head:
+		mr.Pusher = cmp.Or(mr.Pusher, event.Trigger.User)
+		fallthrough
+	case !m.config.Gated:
+		// Where it matters who pushed, an older push's event leaves the live head to its own.
 		mr.Unheard = false
-		if event.Kind != forge.EventEnded && event.Head == mr.Live.Head {
-			mr.Pusher = event.Trigger.User
-		}
 		m.autoplan(mr, event)
 	}
 }
@@ -128,13 +130,18 @@ func (m *Machine) stopAll(mr *mr, reason Reason) {
 
 // end frees what a closed or merged merge request held, but for applies that are not known to be over.
 func (m *Machine) end(mr *mr) {
-	mr.EndedAt, mr.Ticket = m.world.Now(), time.Time{}
+	mr.Unheard, mr.EndedAt, mr.Ticket = false, m.world.Now(), time.Time{}
 	m.stopAll(mr, ReasonClosed)
 	applied := false
 	for _, plan := range mr.sortedPlans() {
 		applied = applied || m.hasApplied(plan)
 		m.setOutdated(plan, false)
-		m.discard(plan, ReasonClosed)
+		held := m.holds(plan)
+		if m.discard(plan, ReasonClosed); held && !m.holds(plan) {
+			m.audit(protocol.AuditEntry{
+				Kind: protocol.AuditUnlock, MR: mr.ID, Commit: mr.Live.Head, Project: plan.Project, Plan: plan.bundle(), Result: string(mr.Live.State),
+			})
+		}
 	}
 	if applied && mr.Live.State == forge.Merged {
 		m.rediscoverBehind(mr)
@@ -156,8 +163,14 @@ func (m *Machine) rediscoverBehind(merged *mr) {
 	}
 }
 
-// answerable is on whose behalf the live head is planned when nobody types a command.
-func (m *mr) answerable() forge.User { return cmp.Or(m.Pusher, m.Live.Author) }
+// answerable is on whose behalf the live head is planned when nobody types a
+// command. A push that nobody is known to have made never has the author's rights.
+func (m *Machine) answerable(mr *mr) forge.User {
+	if m.config.Gated {
+		return mr.Pusher
+	}
+	return cmp.Or(mr.Pusher, mr.Live.Author)
+}
 
 func (m *Machine) autoplan(mr *mr, event Event) {
 	off := m.config.DisableAutoplan || mr.Live.Draft && !m.config.AllowDrafts || mr.hasLabel(m.config.NoAutoplanLabel)
@@ -167,8 +180,12 @@ func (m *Machine) autoplan(mr *mr, event Event) {
 	case barred == ReasonFork && event.Kind == forge.EventOpened:
 		m.cut(m.newRun(mr, plan, event.Trigger), ReasonFork)
 	case barred == "" && (!mr.Covered || event.Kind == forge.EventReopened):
-		// A late webhook of an older push must not lend its author's rights to the live head.
-		event.Trigger.User = mr.answerable()
+		event.Trigger.User = m.answerable(mr)
+		for _, run := range mr.activeRuns() {
+			if run.Command.Verb == command.Plan {
+				m.cut(run, ReasonReplaced)
+			}
+		}
 		m.askForPlans(m.newRun(mr, plan, event.Trigger))
 	}
 }

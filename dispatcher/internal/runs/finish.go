@@ -37,6 +37,17 @@ func (r *run) failed() bool {
 	return slices.ContainsFunc(r.jobs, func(j *job) bool { return j.State == JobFailed || j.State == JobUnknown })
 }
 
+// denials reports whether the command was denied for any of its projects, and whether for all.
+func (r *run) denials() (some, all bool) {
+	all = true
+	for _, job := range r.jobs {
+		if job.isProjects() {
+			some, all = some || job.Reason == ReasonDenied, all && job.Reason == ReasonDenied
+		}
+	}
+	return some, some && all
+}
+
 func (m *Machine) postHooks(run *run) []protocol.Hook {
 	return m.rules(run.mr).PostHooks(string(run.Command.Verb))
 }
@@ -51,8 +62,8 @@ func (r *run) hooksJob() *job {
 
 // wrapUp takes the next step of a run whose jobs are over.
 func (m *Machine) wrapUp(run *run) {
-	switch {
-	case run.hooksJob() == nil && len(m.postHooks(run)) > 0:
+	switch _, denied := run.denials(); {
+	case run.hooksJob() == nil && !denied && len(m.postHooks(run)) > 0:
 		m.requeue(m.newJob(run, protocol.JobHooks, protocol.Project{}))
 	case run.Merge.State != MergeWanted || run.Cut:
 		m.finishRun(run)

@@ -43,7 +43,8 @@ func (m *Machine) grant(j *job) Grant {
 			files = run.mr.hookFiles()
 		}
 	case j.Kind == protocol.JobHooks:
-		spec.Hooks, spec.Request.Failed = m.config.Secrets(j.MR.Repo, m.postHooks(run), PostHooks), run.failed()
+		denied, _ := run.denials()
+		spec.Hooks, spec.Request.Failed = m.config.Secrets(j.MR.Repo, m.postHooks(run), PostHooks), denied || run.failed()
 	case plan == nil:
 	case j.Kind == protocol.JobPlan:
 		spec.ExtraArgs, spec.Destroy, spec.WantFingerprint = plan.ExtraArgs, plan.Destroy, run.mr.ordered

@@ -2,6 +2,7 @@ package runs
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -191,7 +192,7 @@ func (p *Plan) approval() protocol.Digest {
 	if p.Result.Fingerprint == "" {
 		return ""
 	}
-	return protocol.DigestOf([]byte(p.Result.Fingerprint + p.Inputs))
+	return protocol.DigestOf(fmt.Appendf(nil, "%s %s %q", p.Result.Fingerprint, p.Inputs, p.ExtraArgs))
 }
 
 // resumeApply lets a plan that was made again stand in for the one that was shown, if they are the same.
@@ -201,7 +202,7 @@ func (m *Machine) resumeApply(plan *Plan) {
 	case cmp.Or(plan.approval(), "none") != job.Approved:
 		m.skip(job, ReasonChanged)
 	case !plan.PassesPolicies():
-		m.skip(job, ReasonPolicy)
+		m.failsPolicy(job)
 	default:
 		job.Bundle = plan.bundle()
 		m.save(&job.Job)

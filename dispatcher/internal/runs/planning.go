@@ -69,7 +69,8 @@ func (m *Machine) plan(run *run, c Candidate, extraArgs []string) {
 		Job: job.ID, Head: run.Source.Head, Target: run.Source.Target, Inputs: c.Inputs, Generated: c.Generated,
 		Asker: c.Asker, Decision: c.Decision, Checked: c.Checked, Approvals: plan.Approvals,
 	}
-	if m.waitingApply(plan) != nil {
+	// A waiting apply covers the plan that Weft makes again, never one that someone asks for.
+	if m.waitingApply(plan) != nil && run.Trigger.Kind == TriggerTurn {
 		fresh.ApplyJob = plan.ApplyJob
 	} else {
 		fresh.Approvals = slices.DeleteFunc(slices.Clone(plan.Approvals), func(a Approval) bool { return !a.Sticky })

@@ -51,6 +51,13 @@ func (p *Plan) PassesPolicies() bool {
 	return !slices.ContainsFunc(p.Policies, func(result PolicyResult) bool { return !p.Passes(result) })
 }
 
+func (m *Machine) failsPolicy(apply *job) {
+	entry := apply.auditEntry(protocol.AuditDecision, "denied")
+	entry.Rule, entry.Reason = "", string(ReasonPolicy)
+	m.audit(entry)
+	m.skip(apply, ReasonPolicy)
+}
+
 // approve adds or takes back the commenter's approval of the failures that were shown before the comment.
 func (m *Machine) approve(by *run) {
 	by.Acted = true

@@ -20,7 +20,7 @@ func (m *Machine) reconcile(run *run, projects []Candidate) {
 			continue
 		case plan == nil:
 			plan = m.newPlan(mr, c)
-		case run.plansAll() && !c.Affected && !m.hasApplied(plan):
+		case run.plansAll() && !c.Affected && !m.hasApplied(plan) && !c.Decision.denies():
 			continue // a plan of everything drops what was only named before
 		default:
 			m.review(plan, c, run.Source)

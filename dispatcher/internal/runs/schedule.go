@@ -71,7 +71,7 @@ func (m *Machine) advance(mr *mr) {
 		}
 	}
 	if mr.due > 0 && !discovering {
-		trigger := Trigger{Kind: TriggerTurn, User: mr.answerable(), Trace: m.world.NewTrace()}
+		trigger := Trigger{Kind: TriggerTurn, User: m.answerable(mr), Trace: m.world.NewTrace()}
 		m.newRun(mr, command.Command{Verb: command.Plan}, trigger)
 	}
 	m.forgetOldRuns(mr)

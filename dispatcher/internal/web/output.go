@@ -3,15 +3,14 @@
 package web
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/terraweft/weft/dispatcher/internal/livelog"
 	"github.com/terraweft/weft/internal/objectstore"
 	"github.com/terraweft/weft/protocol"
 )
@@ -50,7 +49,7 @@ func (o Output) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if errors.Is(err, objectstore.ErrNotFound) && artifact == protocol.ArtifactLog {
-		err = o.copyLiveLog(r.Context(), w, attempt)
+		err = livelog.Copy(r.Context(), o.JS, w, attempt)
 	}
 	switch {
 	case errors.Is(err, objectstore.ErrNotFound):
@@ -59,38 +58,4 @@ func (o Output) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		o.Log.ErrorContext(r.Context(), "cannot read a job's output", "error", err)
 		http.Error(w, "The output cannot be read just now. Try again.", http.StatusServiceUnavailable)
 	}
-}
-
-// copyLiveLog writes the log so far, of a job that is running or whose worker was lost.
-func (o Output) copyLiveLog(ctx context.Context, w io.Writer, attempt protocol.AttemptID) error {
-	stream, err := o.JS.Stream(ctx, protocol.LogStream)
-	if err != nil {
-		return err
-	}
-	subject := jetstream.WithGetMsgSubject(protocol.Caller{Pool: "*", Worker: "*"}.LogSubject(attempt))
-	var written int64
-	for next := uint64(1); next <= stream.CachedInfo().State.LastSeq; {
-		msg, err := stream.GetMsg(ctx, next, subject)
-		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			break
-		} else if err != nil {
-			return err
-		}
-		next = msg.Sequence + 1
-		chunk, err := protocol.Decode[protocol.LogChunk](msg.Data)
-		if err != nil || chunk.Offset < written {
-			continue
-		}
-		if chunk.Offset > written {
-			_, _ = fmt.Fprintf(w, "\n[%d bytes are missing from the live log]\n", chunk.Offset-written)
-		}
-		if _, err := io.WriteString(w, chunk.Text); err != nil {
-			return err
-		}
-		written = chunk.Offset + int64(len(chunk.Text))
-	}
-	if written == 0 {
-		return objectstore.ErrNotFound
-	}
-	return nil
 }
