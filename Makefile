@@ -19,7 +19,7 @@ NATS_CLI := github.com/nats-io/natscli/nats@v0.5.0
 # A stamp is named after its list, so that a changed pin installs again.
 stamp = $(TOOLS)/$(1)/.installed-$(firstword $(shell echo $(2) | cksum))
 
-.PHONY: build demo test lint tools
+.PHONY: build chaos demo test lint tools
 
 build:
 	go build -o bin/weft ./cmd/weft
@@ -29,6 +29,12 @@ demo: build $(call stamp,main,$(MAIN))
 
 test: tools
 	go test -timeout 15m ./...
+
+# SEED=N repeats a run's choices, though not its timing.
+MRS ?= 200
+SEED ?= 0
+chaos: tools
+	go test ./internal/chaos -tags chaos -count 1 -v -timeout 60m -run 'TestFullRun|TestMutants' -mrs $(MRS) -seed $(SEED)
 
 lint: $(call stamp,test,$(TEST))
 	golangci-lint run ./...

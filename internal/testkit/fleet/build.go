@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/terraweft/weft/internal/testkit"
@@ -13,7 +14,16 @@ import (
 
 // Build compiles the weft program into a folder, and returns its path. Call it
 // from a test, not from TestMain, so that a cached result depends on the sources.
-func Build(dir string) (string, error) {
+func Build(dir string, flags ...string) (string, error) {
+	return build("./cmd/weft", filepath.Join(dir, "weft"), flags...)
+}
+
+// BuildNATS is Build for nats-server, in the version that weft embeds.
+func BuildNATS(dir string) (string, error) {
+	return build("github.com/nats-io/nats-server/v2", filepath.Join(dir, "nats-server"))
+}
+
+func build(pkg, binary string, flags ...string) (string, error) {
 	root, err := testkit.Root()
 	if err != nil {
 		return "", err
@@ -21,12 +31,11 @@ func Build(dir string) (string, error) {
 	if err := noteSources(root); err != nil {
 		return "", err
 	}
-	binary := filepath.Join(dir, "weft")
 	// Without debug information, linking takes half the time.
-	cmd := exec.Command("go", "build", "-ldflags=-w", "-o", binary, "./cmd/weft")
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-ldflags=-w", "-o", binary}, flags, []string{pkg})...)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build weft: %w\n%s", err, out)
+		return "", fmt.Errorf("build %s: %w\n%s", pkg, err, out)
 	}
 	return binary, nil
 }

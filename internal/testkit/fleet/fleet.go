@@ -47,6 +47,7 @@ type Fleet struct {
 	path      string
 	providers string
 	processes []*Process
+	links     []*Link
 	stopNATS  func()
 }
 
@@ -94,7 +95,7 @@ func (f *Fleet) Add(role Role, name string, flags ...string) (*Process, error) {
 	}
 	p := &Process{
 		Name: name, URL: fmt.Sprintf("http://127.0.0.1:%d", port), Disk: filepath.Join(f.config.Dir, "disks", name),
-		binary: f.config.Binary, logFile: filepath.Join(f.config.Dir, name+".log"),
+		binary: f.config.Binary, ready: "/readyz", logFile: filepath.Join(f.config.Dir, name+".log"),
 	}
 	p.Args = slices.Concat([]string{string(role), natsFlag}, f.flags(role, p, port), flags)
 	p.Env = slices.Concat(f.env(role, p), f.config.Env)
@@ -105,8 +106,8 @@ func (f *Fleet) Add(role Role, name string, flags ...string) (*Process, error) {
 	return p, nil
 }
 
-// workRoot is where jobs run. As on real hosts, it is the same path for every worker.
-func (f *Fleet) workRoot() string { return filepath.Join(f.config.Dir, "work") }
+// WorkRoot is where jobs run. As on real hosts, it is the same path for every worker.
+func (f *Fleet) WorkRoot() string { return filepath.Join(f.config.Dir, "work") }
 
 // natsFlag makes sure that the fleet has a NATS server, and leads a process to it.
 func (f *Fleet) natsFlag(role Role) (string, error) {
@@ -137,7 +138,7 @@ func (f *Fleet) flags(role Role, p *Process, port int) []string {
 			"--gitlab-hostname="+f.GitLab.URL, "--gitlab-user="+string(fakegitlab.Bot))
 	}
 	if role != Dispatcher {
-		flags = append(flags, "--tf-download=false", "--provider-mirror="+f.providers, "--work-root="+f.workRoot(), "--worker-name="+p.Name)
+		flags = append(flags, "--tf-download=false", "--provider-mirror="+f.providers, "--work-root="+f.WorkRoot(), "--worker-name="+p.Name)
 	}
 	return flags
 }
@@ -177,13 +178,16 @@ func (f *Fleet) Close() error {
 	for _, p := range slices.Backward(f.processes) {
 		errs = append(errs, p.Kill())
 	}
+	for _, link := range f.links {
+		link.Close()
+	}
 	f.stopNATS()
 	return errors.Join(append(errs, f.GitLab.Close(), removeAll(f.config.Dir))...)
 }
 
 // Destroy takes away a process's host: the process, its disk and the work root. No other worker may have a job.
 func (f *Fleet) Destroy(p *Process) error {
-	return errors.Join(p.Kill(), removeAll(p.Disk), removeAll(f.workRoot()))
+	return errors.Join(p.Kill(), removeAll(p.Disk), removeAll(f.WorkRoot()))
 }
 
 // removeAll also removes read-only folders, such as those of a provider store.

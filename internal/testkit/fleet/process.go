@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -19,15 +20,18 @@ const (
 
 var client = &http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
 
-// Process is one weft process. It can be started again after its end, with the same port and disk.
+// Process is one weft process, or a server beside it. It can be started again after its end, with the same port and disk.
 type Process struct {
 	Name string
 	URL  string // of its HTTP routes
 	Disk string // its home folder, which holds its data folder
 	// Args and Env take effect at the next Start.
 	Args, Env []string
+	// Wrapper is a command that is given the program and Args, and must exec them.
+	Wrapper []string
 
 	binary  string
+	ready   string // the route that answers 200 once it serves
 	logFile string
 	life    *life // nil unless it is meant to be running
 }
@@ -70,7 +74,7 @@ func (p *Process) Start() error {
 			p.life = nil
 			return err
 		}
-		if _, err := Get(p.URL + "/readyz"); err == nil {
+		if _, err := Get(p.URL + p.ready); err == nil {
 			return nil
 		}
 	}
@@ -86,7 +90,8 @@ func (p *Process) launch() error {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(p.binary, p.Args...)
+	words := slices.Concat(p.Wrapper, []string{p.binary}, p.Args)
+	cmd := exec.Command(words[0], words[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = p.Disk, p.Env, log, log, attributes()
 	if err := cmd.Start(); err != nil {
 		return err
@@ -139,6 +144,22 @@ func (p *Process) Kill() error {
 	_ = l.process.Kill() // fails only if it has ended
 	<-l.ended
 	return err
+}
+
+// Freeze suspends the process until Thaw. Its children go on.
+func (p *Process) Freeze() error { return p.signal(syscall.SIGSTOP) }
+
+// Thaw undoes Freeze.
+func (p *Process) Thaw() error { return p.signal(syscall.SIGCONT) }
+
+func (p *Process) signal(signal syscall.Signal) error {
+	if p.life == nil {
+		return fmt.Errorf("%s is not started", p.Name)
+	}
+	if err := p.life.process.Signal(signal); err != nil {
+		return fmt.Errorf("signal %s: %w", p.Name, err)
+	}
+	return nil
 }
 
 // Log returns what the process has written, over all its starts.
