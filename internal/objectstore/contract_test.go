@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -27,6 +28,7 @@ func contract(t *testing.T, store objectstore.Store) {
 		"a URL expires":                               expiry,
 		"a download past its limit leaves no file":    downloadLimit,
 		"an unclean key is refused":                   uncleanKey,
+		"a long list is whole while it is deleted":    listAndDelete,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, store) })
 	}
@@ -109,12 +111,46 @@ func uncleanKey(t *testing.T, store objectstore.Store) {
 		_, open := store.Open(t.Context(), key)
 		_, get := store.SignGet(t.Context(), key, time.Minute)
 		_, put := store.SignPut(t.Context(), key, time.Minute)
-		for _, err := range []error{open, get, put, store.Create(t.Context(), key, nil)} {
+		for _, err := range []error{open, get, put, store.Delete(t.Context(), key), listError(t, store, key), store.Create(t.Context(), key, nil)} {
 			if err == nil || !strings.Contains(err.Error(), "clean relative path") {
 				t.Errorf("key %q: got %v", key, err)
 			}
 		}
 	}
+}
+
+func listAndDelete(t *testing.T, store objectstore.Store) {
+	objectstore.SetListPage(t, 2)
+	want := []string{"list/a", "list/b", "list/c", "list/d", "list/é +%&"}
+	for _, key := range append([]string{"listed/other", "list/deeper/other"}, want...) {
+		check(t, store.Create(t.Context(), key, []byte("x")))
+	}
+	var got []string
+	for object, err := range store.List(t.Context(), "list") {
+		check(t, err)
+		if age := time.Since(object.Written); age.Abs() > time.Hour {
+			t.Errorf("%s is %s old", object.Key, age)
+		}
+		got = append(got, object.Key)
+		check(t, store.Delete(t.Context(), object.Key))
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		t.Errorf("listed %q", got)
+	}
+	_, err := store.Open(t.Context(), want[0])
+	is(t, err, objectstore.ErrNotFound)
+	check(t, store.Delete(t.Context(), want[0]))
+	check(t, listError(t, store, "never-made"))
+}
+
+func listError(t *testing.T, store objectstore.Store, dir string) error {
+	for object, err := range store.List(t.Context(), dir) {
+		if err != nil {
+			return err
+		}
+		t.Errorf("listed %s", object.Key)
+	}
+	return nil
 }
 
 func signPut(t *testing.T, store objectstore.Store, key string) protocol.SignedURL {

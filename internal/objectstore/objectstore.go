@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"time"
 
 	"github.com/terraweft/weft/protocol"
@@ -18,7 +19,18 @@ var (
 	ErrNotFound = errors.New("no such object")
 	// ErrExists may also answer a repeat of the caller's own write.
 	ErrExists = errors.New("the object exists already")
+	// ErrDenied comes from List and Delete, in an error that names the missing right.
+	ErrDenied = errors.New("access denied")
 )
+
+// listPage is how many objects List holds at a time. It is the most that S3 gives.
+var listPage = 1000
+
+// Object is an entry of a listing.
+type Object struct {
+	Key     string
+	Written time.Time // by the store's clock
+}
 
 // Store is a bucket. Keys are clean relative paths.
 type Store interface {
@@ -31,6 +43,11 @@ type Store interface {
 	SignGet(ctx context.Context, key string, ttl time.Duration) (protocol.SignedURL, error)
 	// SignPut allows its holder to write one object for a while.
 	SignPut(ctx context.Context, key string, ttl time.Duration) (protocol.SignedURL, error)
+	// List yields the objects whose keys are dir, a slash and a name, in no order.
+	// They may be deleted meanwhile. An error is the last thing that it yields.
+	List(ctx context.Context, dir string) iter.Seq2[Object, error]
+	// Delete removes an object, if there is one.
+	Delete(ctx context.Context, key string) error
 }
 
 func checkKey(key string) error {
