@@ -26,6 +26,7 @@ var (
 // Forge is one code host. Calls are safe to repeat and are made once: Retry
 // repeats them. After a Retry-After, every call waits until that time.
 type Forge interface {
+	Archive
 	// ParseWebhook checks and reads a webhook without calling the forge.
 	ParseWebhook(header http.Header, body []byte) (Event, error)
 	// MergeRequest reads the live merge request.
@@ -91,6 +92,7 @@ type MergeRequest struct {
 	HeadRef      string          `json:"head_ref"` // in the target repository, also for a fork
 	Head         protocol.Commit `json:"head"`
 	Labels       []string        `json:"labels,omitempty"`
+	CreatedAt    time.Time       `json:"created_at,omitzero"`
 	UpdatedAt    time.Time       `json:"updated_at"`
 }
 

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 )
 
 const (
@@ -67,6 +68,7 @@ func (s *Server) api() http.Handler {
 		"GET " + mr + "/approvals":                              s.getApprovals,
 		"GET " + mr + "/approval_state":                         s.getApprovalState,
 		"PUT " + mr + "/reset_approvals":                        s.resetApprovals,
+		"GET " + mr + "/resource_state_events":                  s.listStateEvents,
 		"GET " + mr + "/versions":                               s.listVersions,
 		"GET " + project + "/repository/commits/{sha}/statuses": s.listStatuses,
 		"PUT " + mr + "/merge":                                  s.putMerge,
@@ -121,7 +123,7 @@ func (s *Server) answer(r request, answer endpoint) (reply, error) {
 	defer s.mu.Unlock()
 	if text := r.PathValue("mr"); text != "" {
 		number, err := strconv.Atoi(text)
-		if err != nil || number < 1 || number > len(s.mrs) {
+		if err != nil || number < 1 || number > len(s.mrs) || s.mrs[number-1].deleted {
 			return reply{}, errNotFound
 		}
 		r.mr = s.mrs[number-1]
@@ -136,6 +138,7 @@ func (s *Server) page(r request, rows []object) reply {
 	size, _ := strconv.Atoi(query.Get("per_page"))
 	number, size = max(number, 1), min(cmp.Or(max(size, 0), defaultPageSize), maxPageSize)
 	header := http.Header{"X-Page": {strconv.Itoa(number)}, "X-Per-Page": {strconv.Itoa(size)}, "X-Next-Page": {""}}
+	header.Set("Date", time.Now().Add(s.ahead).UTC().Format(http.TimeFormat))
 	if number*size < len(rows) {
 		query.Set("page", strconv.Itoa(number+1))
 		header.Set("X-Next-Page", query.Get("page"))

@@ -30,7 +30,8 @@ type mergeRequest struct {
 	title            string
 	author           User
 	state            State
-	fork             bool
+	fork, deleted    bool
+	moves            []object // its state events, oldest first
 	source, target   string
 	head             protocol.Commit
 	conflictsAt      protocol.Commit // the head that last failed to merge
@@ -101,6 +102,7 @@ func (s *Server) mrJSON(m *mergeRequest) object {
 	fields["project_id"], fields["sha"], fields["web_url"] = projectID, m.head, s.mrURL(m)
 	fields["author"], fields["labels"] = s.userJSON(m.author), append([]string{}, m.labels...)
 	fields["has_conflicts"], fields["blocking_discussions_resolved"] = m.conflictsAt == m.head, !m.unresolved
+	fields["user_notes_count"] = len(slices.DeleteFunc(slices.Clone(m.notes), func(n *Note) bool { return n.system }))
 	return fields
 }
 
@@ -149,14 +151,30 @@ func (s *Server) getMergeRequest(r request) (reply, error) {
 }
 
 func (s *Server) listMergeRequests(r request) (reply, error) {
+	query := r.URL.Query()
+	after, err := time.Parse(time.RFC3339, cmp.Or(query.Get("updated_after"), stamp(time.Time{})))
+	if err != nil {
+		return reply{}, refusal{http.StatusBadRequest, "updated_after is invalid"}
+	}
+	mrs := slices.DeleteFunc(slices.Clone(s.mrs), func(m *mergeRequest) bool {
+		return m.deleted || m.updated.Before(after) ||
+			!slices.Contains([]State{"", "all", m.state}, State(query.Get("state"))) ||
+			query.Has("iids[]") && !slices.Contains(query["iids[]"], strconv.Itoa(m.number))
+	})
+	if query.Get("order_by") == "updated_at" {
+		slices.SortStableFunc(mrs, func(a, b *mergeRequest) int { return a.updated.Compare(b.updated) })
+	}
+	if query.Get("sort") != "asc" {
+		slices.Reverse(mrs)
+	}
 	var rows []object
-	for _, m := range slices.Backward(s.mrs) {
-		if slices.Contains([]State{"", "all", m.state}, State(r.URL.Query().Get("state"))) {
-			rows = append(rows, s.mrJSON(m))
-		}
+	for _, m := range mrs {
+		rows = append(rows, s.mrJSON(m))
 	}
 	return s.page(r, rows), nil
 }
+
+func (s *Server) listStateEvents(r request) (reply, error) { return s.page(r, r.mr.moves), nil }
 
 func (s *Server) listVersions(r request) (reply, error) {
 	var rows []object

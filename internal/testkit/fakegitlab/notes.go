@@ -48,9 +48,18 @@ func noteBody(text string) (string, error) {
 	return body, nil
 }
 
+// touch dates a note, and with it the merge request.
+func (s *Server) touch(m *mergeRequest) time.Time {
+	now := s.now()
+	if !s.options.ThrottledTouch || now.Sub(m.updated) > time.Minute {
+		m.updated = now
+	}
+	return now
+}
+
 func (s *Server) addNote(m *mergeRequest, author User, body string) *Note {
-	m.updated = s.now()
-	note := &Note{ID: s.nextID(), Author: author, Body: body, Created: m.updated, Updated: m.updated}
+	now := s.touch(m)
+	note := &Note{ID: s.nextID(), Author: author, Body: body, Created: now, Updated: now}
 	m.notes = append(m.notes, note)
 	return note
 }
@@ -62,8 +71,7 @@ func (s *Server) editNote(m *mergeRequest, id int64, text string) (*Note, error)
 	}
 	body, err := noteBody(text)
 	if err == nil && body != note.Body {
-		m.updated = s.now()
-		note.Body, note.Updated = body, m.updated
+		note.Body, note.Updated = body, s.touch(m)
 	}
 	return note, err
 }

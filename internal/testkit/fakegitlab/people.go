@@ -98,7 +98,10 @@ func (mr *MR) State() State {
 }
 
 // Push adds a commit.
-func (mr *MR) Push(change Change) error {
+func (mr *MR) Push(change Change) error { return mr.PushAs("", change) }
+
+// PushAs adds a commit as a user, or as the author if that is empty.
+func (mr *MR) PushAs(user User, change Change) error {
 	return mr.edit(func(m *mergeRequest) (edit, error) {
 		ref, old := branchRef(m.source), m.head
 		if m.fork {
@@ -108,8 +111,8 @@ func (mr *MR) Push(change Change) error {
 		if err != nil {
 			return edit{}, err
 		}
-		mr.server.addNote(m, m.author, "added 1 commit").system = true
-		return edit{action: "update", oldrev: old}, mr.server.setHead(m, head)
+		mr.server.addNote(m, cmp.Or(user, m.author), fmt.Sprintf("added 1 commit\n\n<ul><li>%s - Change</li></ul>", head.Short())).system = true
+		return edit{action: "update", by: user, oldrev: old}, mr.server.setHead(m, head)
 	})
 }
 
@@ -120,6 +123,7 @@ func (mr *MR) Retarget(branch string) error {
 			return edit{}, err
 		}
 		changes := object{"target_branch": changed(m.target, branch)}
+		mr.server.addNote(m, m.author, fmt.Sprintf("changed target branch from `%s` to `%s`", m.target, branch)).system = true
 		m.target, m.versions = branch, append(m.versions, version{m.head, mr.server.now()})
 		return edit{action: "update", changes: changes}, nil
 	})
@@ -127,21 +131,24 @@ func (mr *MR) Retarget(branch string) error {
 
 // SetTitle edits the title. One that starts with "Draft:" makes a draft.
 func (mr *MR) SetTitle(title string) error {
-	return mr.edit(func(m *mergeRequest) (edit, error) { return m.retitle(title), nil })
+	return mr.edit(func(m *mergeRequest) (edit, error) { return mr.server.retitle(m, title), nil })
 }
 
 // MarkReady ends the draft.
 func (mr *MR) MarkReady() error {
 	return mr.edit(func(m *mergeRequest) (edit, error) {
-		return m.retitle(draftPrefix.ReplaceAllString(m.title, "")), nil
+		return mr.server.retitle(m, draftPrefix.ReplaceAllString(m.title, "")), nil
 	})
 }
 
-func (m *mergeRequest) retitle(title string) edit {
+func (s *Server) retitle(m *mergeRequest, title string) edit {
 	changes, wasDraft := object{"title": changed(m.title, title)}, m.draft()
 	m.title = title
 	if m.draft() != wasDraft {
 		changes["draft"] = changed(wasDraft, m.draft())
+	}
+	if wasDraft && !m.draft() {
+		s.addNote(m, m.author, "marked this merge request as **ready**").system = true
 	}
 	return edit{action: "update", changes: changes}
 }
@@ -158,8 +165,35 @@ func (mr *MR) move(action string, from, to State) error {
 			return edit{}, fmt.Errorf("cannot %s !%d: it is %s", action, m.number, m.state)
 		}
 		m.state = to
+		m.moves = append(m.moves, object{
+			"id": mr.server.nextID(), "state": map[State]string{Opened: "reopened", Closed: "closed"}[to],
+			"user": mr.server.userJSON(m.author), "created_at": stamp(mr.server.now()),
+		})
 		return edit{action: action}, nil
 	})
+}
+
+// Delete removes the merge request altogether, and sends no webhook.
+func (mr *MR) Delete() {
+	mr.server.mu.Lock()
+	defer mr.server.mu.Unlock()
+	mr.stored.deleted = true
+}
+
+// Copy opens n more merge requests like this one, all at one instant, with no webhook and no git ref.
+func (mr *MR) Copy(n int) []*MR {
+	s := mr.server
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	copies, from, now := make([]*MR, n), mr.stored, s.now()
+	for i := range copies {
+		m := &mergeRequest{
+			id: s.nextID(), number: len(s.mrs) + 1, title: from.title, author: from.author, state: Opened,
+			source: from.source, target: from.target, head: from.head, created: now, updated: now,
+		}
+		s.mrs, copies[i] = append(s.mrs, m), &MR{Number: m.number, server: s, stored: m}
+	}
+	return copies
 }
 
 // Merge adds a merge commit to the target branch. A draft or a conflict is an error.
@@ -215,6 +249,13 @@ func (mr *MR) DeleteComment(id int64) error {
 	note, err := mr.stored.note(id)
 	mr.stored.notes = slices.DeleteFunc(mr.stored.notes, func(n *Note) bool { return n == note })
 	return err
+}
+
+// DropLastNote takes back the newest note, as if GitLab had yet to write its own about an action.
+func (mr *MR) DropLastNote() {
+	mr.server.mu.Lock()
+	defer mr.server.mu.Unlock()
+	mr.stored.notes = mr.stored.notes[:len(mr.stored.notes)-1]
 }
 
 func (mr *MR) edit(do func(*mergeRequest) (edit, error)) error {

@@ -41,6 +41,7 @@ type Options struct {
 
 	PipelinesMustSucceed bool // the project's merge check
 	UntimedApprovals     bool // approvals have no approved_at, as in older versions
+	ThrottledTouch       bool // a note leaves updated_at alone if that is under a minute old
 }
 
 // Server is a running stand-in.
@@ -56,6 +57,7 @@ type Server struct {
 	mu           sync.Mutex
 	lastID       int64
 	lastTime     time.Time
+	ahead        time.Duration // of the real clock
 	mrs          []*mergeRequest
 	pipelines    []*pipeline
 	members      map[string]map[User]Access // by the path of a group or the project
@@ -103,10 +105,17 @@ func (s *Server) nextID() int64 {
 	return s.lastID
 }
 
+// Advance puts GitLab's clock forward.
+func (s *Server) Advance(by time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ahead += by
+}
+
 // now has GitLab's precision, and never gives the same time twice, so that the
 // order of two actions shows in their times however fast a test is.
 func (s *Server) now() time.Time {
-	now := time.Now().UTC().Truncate(time.Millisecond)
+	now := time.Now().Add(s.ahead).UTC().Truncate(time.Millisecond)
 	if !now.After(s.lastTime) {
 		now = s.lastTime.Add(time.Millisecond)
 	}

@@ -118,6 +118,7 @@ func (f *Forge) MergeRequest(ctx context.Context, mr protocol.MR) (forge.MergeRe
 		HeadRef:      mrRef(mr, "head"),
 		Head:         protocol.Commit(live.SHA),
 		Labels:       live.Labels,
+		CreatedAt:    orZero(live.CreatedAt),
 		UpdatedAt:    orZero(live.UpdatedAt),
 	}, nil
 }

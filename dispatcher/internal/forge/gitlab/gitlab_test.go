@@ -115,7 +115,7 @@ func TestAMergeRequestIsReadFromGitLabUnderAPath(t *testing.T) {
 		URL: w.server.URL + "/org/platform/infra/-/merge_requests/1", CloneURL: w.server.CloneURL,
 		Author: forge.User{ID: w.server.UserID(fakegitlab.Author), Name: "author"}, State: forge.Open, Draft: true, Fork: true,
 		SourceBranch: "topic", TargetBranch: "main", HeadRef: "refs/merge-requests/1/head", Head: w.mr.Head(),
-		Labels: []string{"urgent"}, UpdatedAt: got.UpdatedAt,
+		Labels: []string{"urgent"}, CreatedAt: got.UpdatedAt, UpdatedAt: got.UpdatedAt,
 	}
 	if diff := cmp.Diff(want, got); diff != "" || got.UpdatedAt.IsZero() {
 		t.Errorf("updated at %v\n%s", got.UpdatedAt, diff)

@@ -170,10 +170,12 @@ func (f *Forge) parseNoteEvent(body []byte) (forge.Event, error) {
 		return ignore("GitLab's or Weft's own comment")
 	}
 	event, err := hook.event(hook.MR)
-	event.Kind, event.ID = forge.EventCommented, forge.EventID(fmt.Sprintf("note-%d", hook.Note.ID))
+	event.Kind, event.ID = forge.EventCommented, noteEventID(hook.Note.ID)
 	event.Note, event.Text = hook.Note.ID, hook.Note.Text
 	return event, err
 }
+
+func noteEventID(note forge.NoteID) forge.EventID { return forge.EventID(fmt.Sprintf("note-%d", note)) }
 
 // event checks and fills in what every kind of event has.
 func (h hookCommon) event(mr hookMR) (forge.Event, error) {
