@@ -31,7 +31,7 @@ rules:
       groups: [org/sre, org/security]
 
   - name: state-surgery
-    commands: [import, state]
+    commands: [import, state, force-unlock]
     groups: [org/sre]
     approvals:
       count: 1

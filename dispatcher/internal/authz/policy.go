@@ -59,10 +59,15 @@ func (p *Policy) Decide(ctx context.Context, in Input) Decision {
 	return decision
 }
 
+// UsesApplyRole reports whether a command can change a project's infrastructure or state.
+func UsesApplyRole(command string) bool {
+	return slices.Contains([]string{"apply", "import", "state", "force-unlock"}, command)
+}
+
 func (p *Policy) decide(ctx context.Context, in Input) (Decision, error) {
 	switch dir := in.Project.Dir; {
 	case in.Project == Project{}:
-		if slices.Contains([]string{"apply", "import", "state"}, in.Command) {
+		if UsesApplyRole(in.Command) {
 			return Decision{}, fmt.Errorf("%s needs a project", in.Command)
 		}
 	case !fs.ValidPath(dir):

@@ -39,7 +39,7 @@ func (g *Gate) newInquiry(ask Ask) *inquiry {
 		q.policy = g.Policy.Current()
 	}
 	needsApproval := func(s Subject) bool { return slices.Contains(s.Requirements, repoconfig.Approved) }
-	if slices.Contains([]string{"apply", "import", "state"}, ask.Command) || slices.ContainsFunc(ask.Subjects, needsApproval) {
+	if authz.UsesApplyRole(ask.Command) || slices.ContainsFunc(ask.Subjects, needsApproval) {
 		q.detail = forge.WithRules
 	}
 	return q

@@ -87,6 +87,7 @@ func (w Writer) commentBody(v runs.View, plans []runs.PlanView, rows []row, spac
 		stepNotes(rows, space),
 		outputs(rows, space, "This is only part of the plan. Read the whole:"),
 		stateLocks,
+		rescuedWarning(plans),
 	)
 }
 

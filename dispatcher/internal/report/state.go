@@ -126,3 +126,12 @@ func afterRescue(run runs.RunView, next string) string {
 		next,
 	)
 }
+
+// rescuedWarning keeps the plan comment from suggesting a plan on a state that lacks the last apply.
+func rescuedWarning(plans []runs.PlanView) string {
+	rescued := where(plans, func(p runs.PlanView) bool { return p.Rescued })
+	if len(rescued) == 0 {
+		return ""
+	}
+	return "⚠️ **The state of " + names(projectRows(rescued)) + " was not saved.** An operator must push it before the next plan; the apply's reply says where it is kept."
+}

@@ -70,6 +70,13 @@ func (m *Machine) admitForceUnlock(run *run, projects []Candidate) {
 	}
 }
 
+func (m *Machine) forceUnlocked(job *job) {
+	if plan := job.run.mr.plans[job.Project]; plan != nil {
+		plan.StateLock, plan.Result.StateLock = nil, nil
+		m.save(plan)
+	}
+}
+
 // forceUnlockSteps reach the backend as a plan does.
 func forceUnlockSteps(plan []protocol.Step) []protocol.Step {
 	steps := slices.Clone(plan)
@@ -174,7 +181,7 @@ func (m *Machine) applied(plan *Plan, job *job) {
 	default:
 		m.setPlan(plan, PlanApplyFailed, "")
 	}
-	plan.Again, plan.StateLock = false, job.Result.StateLock
+	plan.Again, plan.StateLock, plan.Rescued = false, job.Result.StateLock, job.Result.Rescued
 	if job.State == JobSucceeded {
 		m.outdateDependents(plan)
 	}

@@ -129,6 +129,8 @@ func (m *Machine) conclude(j *job, result protocol.Result) {
 		m.failDiscovery(j)
 	case j.Kind == protocol.JobHooks && j.State == JobFailed:
 		m.failHooks(j)
+	case j.Kind == protocol.JobForceUnlock && j.State == JobSucceeded:
+		m.forceUnlocked(j)
 	case plan == nil:
 	case j.Kind == protocol.JobPlan:
 		m.planned(plan, j)

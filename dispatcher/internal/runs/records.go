@@ -307,6 +307,7 @@ type Plan struct {
 	ApplyJob     protocol.JobID      `json:"apply_job,omitempty"`
 	ApplyAttempt protocol.AttemptID  `json:"apply_attempt,omitempty"` // has the apply's log
 	StateLock    *protocol.StateLock `json:"state_lock,omitempty"`    // that its apply ran into
+	Rescued      bool                `json:"rescued,omitempty"`       // its apply left a state that only the object store has
 	// Again means that a new plan was called for during the apply, and follows its end.
 	Again bool `json:"again,omitempty"`
 }

@@ -83,6 +83,7 @@ func TestForceUnlockWaitsForNoRunningApplyAndNoOtherHolder(t *testing.T) {
 	is(t, w.view(1).Plans[0].StateLock.ID, "left")
 	w.say(1, command.ForceUnlock)
 	is(t, w.drain(), "force_unlock a")
+	is(t, w.view(1).Plans[0].StateLock, nil)
 }
 
 func TestPendingPlanStaysInUse(t *testing.T) {
