@@ -13,12 +13,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/terraweft/weft/internal/repoconfig"
+	"github.com/terraweft/weft/internal/roles"
 )
 
 func newConfigCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "config",
-		Short: "Work with atlantis.yaml and repos.yaml",
+		Short: "Work with atlantis.yaml, repos.yaml and the roles file",
 		Args:  cobra.NoArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
@@ -29,6 +30,7 @@ func newConfigCommand() *cobra.Command {
 // configCheck is what `weft config check` is asked.
 type configCheck struct {
 	serverPath, repoPath string
+	rolesPath            string
 	repoID, branch       string
 }
 
@@ -47,10 +49,10 @@ func newConfigCheckCommand() *cobra.Command {
 	)
 	command := &cobra.Command{
 		Use:   "check [atlantis.yaml]",
-		Short: "Report every mistake in atlantis.yaml and repos.yaml, offline",
-		Long: "Report every mistake in atlantis.yaml and repos.yaml, offline.\n\n" +
-			"With no argument, it reads the repository's file in this folder, if there is one. Given both\n" +
-			"files, it also holds the repository's against the server's rules. It exits with 1 on a mistake.",
+		Short: "Report every mistake in atlantis.yaml, repos.yaml and the roles file, offline",
+		Long: "Report every mistake in atlantis.yaml, repos.yaml and the roles file, offline.\n\n" +
+			"With no argument, it reads the repository's file in this folder, if there is one. Given\n" +
+			"repos.yaml too, it holds that file against the server's rules. It exits with 1 on a mistake.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 1 {
@@ -61,13 +63,14 @@ func newConfigCheckCommand() *cobra.Command {
 			}
 			verdict := check.run()
 			if len(verdict.Files) == 0 {
-				return errors.New("there is no atlantis.yaml here; name a file, or give --repo-config")
+				return errors.New("there is no atlantis.yaml here; name a file, or give --repo-config or --roles-config")
 			}
 			return verdict.print(command.OutOrStdout(), asJSON)
 		},
 	}
 	flags := command.Flags()
 	flags.StringVar(&check.serverPath, "repo-config", "", "the server's repos.yaml `FILE`, in YAML or JSON")
+	flags.StringVar(&check.rolesPath, "roles-config", "", "the server's roles `FILE`")
 	flags.StringVar(&check.repoID, "repo-id", "", "the repository whose rules apply, as `host/path`")
 	flags.StringVar(&check.branch, "branch", "", "the `NAME` of the target branch (default: any)")
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
@@ -96,6 +99,11 @@ func (c configCheck) run() configVerdict {
 	problems, notices := repoconfig.Review(serverFile, verdict.read(c.repoPath), c.repoID, c.branch)
 	verdict.Problems = append(verdict.Problems, problems...)
 	verdict.Notices = append(verdict.Notices, notices...)
+	if file := verdict.read(c.rolesPath); file != nil {
+		_, err := roles.Parse(file.Name, file.Data)
+		problems, _ := errors.AsType[repoconfig.Problems](err)
+		verdict.Problems = append(verdict.Problems, problems...)
+	}
 	verdict.Valid = len(verdict.Problems) == 0
 	return verdict
 }

@@ -21,9 +21,18 @@ func (p *process) addDispatcher(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d, err := dispatcher.New(ctx, dispatcherConfig(p.settings), conn, store, p.log.With("part", "dispatcher"))
+	var d *dispatcher.Dispatcher
+	err = natsconn.Await(ctx, conn, natsconn.LeaderWait, p.log, func() (err error) {
+		d, err = dispatcher.New(ctx, dispatcherConfig(p.settings), conn, store, p.log.With("part", "dispatcher"))
+		return err
+	})
 	if err != nil {
 		return err
+	}
+	if p.embedded == nil {
+		for _, risk := range natsconn.Risks(ctx, conn, p.settings.Replicas, p.settings.NATSMonitors) {
+			p.log.Warn(risk.Text, "setting", risk.Setting)
+		}
 	}
 	d.Routes(p.mux)
 	p.dispatcher = d
@@ -37,6 +46,9 @@ func dispatcherConfig(s config.Settings) dispatcher.Config {
 		Allowlist: s.Allowlist, Repos: s.Repos, AllowForks: s.AllowForks,
 		IncludeDirs: s.IncludeDirs, ExcludeDirs: s.ExcludeDirs, Shadow: s.Shadow,
 
+		AuthzPolicy: s.AuthzPolicy, AuthzGroups: s.AuthzGroups, GroupAllowlist: s.GroupAllowlist, Roles: s.Roles,
+		PolicyChecks: s.PolicyChecks, QuietPolicyChecks: s.QuietPolicyChecks, DiscardApprovalOnPlan: s.DiscardApprovalOnPlan,
+
 		ExecutableName: s.ExecutableName, AtlantisPrefix: s.AtlantisPrefix, AllowCommands: s.AllowCommands,
 		BlockedArgs: s.BlockedArgs, RegexpCommands: s.RegexpCommands, RestrictFileList: s.RestrictFileList,
 		DisableApplyAll: s.DisableApplyAll, NoUnlockLabel: s.NoUnlockLabel,
@@ -45,6 +57,9 @@ func dispatcherConfig(s config.Settings) dispatcher.Config {
 		NoAutoplanLabel: s.NoAutoplanLabel, MaxAutoplan: s.MaxAutoplan,
 		Autodiscover: s.Autodiscover, FileList: s.FileList, Untracked: s.Untracked,
 		DisableLocking: s.DisableLocking, Automerge: s.Automerge, NoAutomergeLabel: s.NoAutomergeLabel,
+
+		PollInterval: s.PollInterval, KeepOutput: s.KeepOutput,
+		PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout, OutageTimeout: s.OutageTimeout,
 
 		StatusName: s.StatusName, ProjectStatuses: s.ProjectStatuses, PendingApplyStatus: s.PendingApplyStatus,
 		Emoji: s.Emoji, HideUnchanged: s.HideUnchanged, Notify: s.Notify,
@@ -77,10 +92,11 @@ func (p *process) addWorker(ctx context.Context) error {
 func workerConfig(s config.Settings) worker.Config {
 	return worker.Config{
 		Name: s.WorkerName, Pool: s.Pool, Slots: s.Slots,
-		DataDir: filepath.Join(s.DataDir, workerDir), WorkRoot: s.WorkRoot,
+		DataDir: filepath.Join(s.DataDir, workerDir), ParentDir: s.DataDir, WorkRoot: s.WorkRoot,
 		GitUser: s.GitUser, GitToken: s.GitToken, ProviderMirror: s.ProviderMirror,
 		TFDownload: s.TFDownload, TFDownloadURL: s.TFDownloadURL, TofuDownloadURL: s.TofuDownloadURL,
 		DefaultTFVersion: s.DefaultTFVersion, DefaultDistribution: s.Distribution,
 		Access: worker.Access(s.Access), JobEnv: s.JobEnv,
+		Vault: worker.Vault(s.Vault), AWSCredentialsFile: s.AWSCredentialsFile, JobUser: s.JobUser,
 	}
 }

@@ -16,7 +16,7 @@ func fill(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Bool:
 		v.SetBool(true)
-	case reflect.Int:
+	case reflect.Int, reflect.Int64:
 		v.SetInt(1)
 	case reflect.String:
 		v.SetString("a")
@@ -39,6 +39,8 @@ func TestEveryFieldOfBothPartsComesFromASetting(t *testing.T) {
 	fill(reflect.ValueOf(&s).Elem())
 	var err error
 	s.Allowlist, err = config.ParseAllowlist("*")
+	check(t, err)
+	s.GroupAllowlist, err = config.ParseGroupAllowlist("sre:apply")
 	check(t, err)
 	for _, part := range []reflect.Value{reflect.ValueOf(dispatcherConfig(s)), reflect.ValueOf(workerConfig(s))} {
 		for field, value := range part.Fields() {

@@ -7,13 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"github.com/spf13/cobra"
 
 	"github.com/terraweft/weft/internal/config"
@@ -74,31 +71,13 @@ func (o projectsOptions) check() (dirs config.DirFilter, err error) {
 	if name := o.query.Distribution; name != protocol.Terraform && name != protocol.OpenTofu {
 		return dirs, fmt.Errorf("--default-tf-distribution %q must be terraform or opentofu", name)
 	}
-	if dirs.Include, err = splitGlobs("--include-dirs", o.include); err == nil {
-		dirs.Exclude, err = splitGlobs("--exclude-dirs", o.exclude)
+	if dirs.Include, err = config.ParseFolderGlobs(o.include); err != nil {
+		return dirs, fmt.Errorf("--include-dirs: %w", err)
 	}
-	return dirs, err
-}
-
-// splitGlobs splits at commas, but leaves a glob's {a,b} whole.
-func splitGlobs(flag, list string) (globs []string, err error) {
-	var pending string
-	for part := range strings.SplitSeq(list, ",") {
-		if pending += part; strings.Count(pending, "{") > strings.Count(pending, "}") {
-			pending += ","
-			continue
-		}
-		if glob := strings.TrimSpace(pending); glob != "" {
-			globs = append(globs, path.Clean(glob))
-		}
-		pending = ""
+	if dirs.Exclude, err = config.ParseFolderGlobs(o.exclude); err != nil {
+		return dirs, fmt.Errorf("--exclude-dirs: %w", err)
 	}
-	if pending != "" || slices.ContainsFunc(globs, func(glob string) bool {
-		return !doublestar.ValidatePattern(glob) || glob[0] == '/' || glob[0] == '!' || strings.HasPrefix(glob+"/", "../")
-	}) {
-		return nil, fmt.Errorf("%s %q must be globs from the repository's root, such as live/prod/**, with commas between", flag, list)
-	}
-	return globs, nil
+	return dirs, nil
 }
 
 func (o projectsOptions) run(command *cobra.Command, dirs config.DirFilter) (err error) {
@@ -148,6 +127,7 @@ type projectsView struct {
 type projectView struct {
 	protocol.Project
 	Tool        protocol.Tool      `json:"tool,omitzero"`
+	Profiles    []string           `json:"profiles,omitempty"`
 	After       []protocol.Project `json:"after,omitempty"`
 	Deleted     bool               `json:"deleted,omitempty"`
 	MovedTo     string             `json:"moved_to,omitempty"`
@@ -163,7 +143,7 @@ type reasonView struct {
 
 func viewOfProject(match worker.ProjectMatch) projectView {
 	view := projectView{
-		Project: match.Project, Tool: match.Tool, After: match.After, Deleted: match.Deleted, MovedTo: match.MovedTo,
+		Project: match.Project, Tool: match.Tool, Profiles: match.Profiles, After: match.After, Deleted: match.Deleted, MovedTo: match.MovedTo,
 		MoreReasons: match.MoreReasons, Error: match.Error,
 	}
 	for _, reason := range match.Reasons {

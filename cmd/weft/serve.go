@@ -43,7 +43,7 @@ type process struct {
 func serve(ctx context.Context, settings config.Settings, notices []config.Remark) error {
 	log := observability.NewLogger(os.Stderr, settings.LogLevel)
 	slog.SetDefault(log)
-	for _, notice := range notices {
+	for _, notice := range slices.Concat(notices, settings.Risks) {
 		log.Warn(notice.Text, "setting", notice.Where)
 	}
 	if err := trustAuthorities(settings.Access.CAFile); err != nil {

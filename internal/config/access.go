@@ -80,7 +80,7 @@ func (l *loader) checkJobEnv(environ []string) {
 		}
 	}
 	if l.Role.Works() {
-		for _, name := range l.withAPIToken(slices.Concat(named("TF_TOKEN_*", environ), named("TF_VAR_*", environ))) {
+		for _, name := range l.withAPIToken(named("TF_TOKEN_*", environ)) {
 			l.announce(name, "holds the API token, and every job can read it; give it a token of its own")
 		}
 	}

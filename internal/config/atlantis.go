@@ -31,7 +31,6 @@ func idleTable() []setting {
 		idle("output is never split over comments; what does not fit is behind a link", "max-comments-per-command"),
 		idleSwitch("Weft never comments on a repository that the allowlist leaves out", "silence-allowlist-errors"),
 		idleSwitch("a call to GitLab that fails for a passing reason is always repeated", "gitlab-status-retry-enabled"),
-		idleSwitch("Weft runs no policy checks", "quiet-policy-checks"),
 		idleSwitch("Weft has no global apply lock", "disable-global-apply-lock"),
 		idleSwitch(noDrift, "enable-drift-detection", "enable-drift-remediation"),
 		secret(idle("Weft serves nothing under /api", "api-secret")),
@@ -50,20 +49,7 @@ func idleTable() []setting {
 
 // refusedTable has those of Atlantis's settings that promise what Weft would not keep.
 func refusedTable() []setting {
-	groups := refused("gitlab-group-allowlist", "without it any Developer may run every command")
-	refuse := groups.value.set
-	groups.value.set = func(text string) error {
-		if text == "*:*" { // everyone may do everything
-			return nil
-		}
-		return refuse(text)
-	}
-	table := []setting{
-		groups,
-		refusedSwitch("enable-policy-checks", "without it a plan that breaks a policy can be applied"),
-		refusedSwitch("discard-approval-on-plan", "without it an approval outlives the plan that it was given for"),
-		refusedSwitch("web-basic-auth", "without it Weft's pages ask for no login"),
-	}
+	table := []setting{refusedSwitch("web-basic-auth", "without it Weft's pages ask for no login")}
 	for _, name := range []string{
 		"gh-user", "gh-token", "gh-token-file", "gh-app-key", "gh-app-key-file", "gh-webhook-secret", "gh-team-allowlist",
 		"gitea-user", "gitea-token", "gitea-webhook-secret",

@@ -56,9 +56,9 @@ func TestEveryAtlantisFlagWorksOrIsAnnouncedOrIsRefused(t *testing.T) {
 		"default-tf-distribution": "opentofu", "tf-distribution": "opentofu", "default-tf-version": "v1.5.7", "log-level": "debug",
 		"repo-allowlist": "!h/*", "repo-config": writeTemp(t, "repos: []"), "repo-config-json": `{"repos":[]}`,
 		"ssl-cert-file": certFile, "ssl-key-file": keyFile, "tf-download": "false", "tf-download-url": "https://h",
-		"webhook-http-headers": `{"a":"b"}`,
+		"webhook-http-headers": `{"a":"b"}`, "gitlab-group-allowlist": "sre:apply",
 	}
-	partners := map[string][]string{"ssl-cert-file": {"--ssl-key-file=" + keyFile}, "ssl-key-file": {"--ssl-cert-file=" + certFile}}
+	partners := map[string][]string{"ssl-cert-file": {"--ssl-key-file=" + keyFile}, "ssl-key-file": {"--ssl-cert-file=" + certFile}, "quiet-policy-checks": {"--enable-policy-checks"}}
 	base := baseline(t)
 	unchanged, notices, err := Load(Server, base, nil)
 	if err != nil || len(notices) > 0 {

@@ -78,8 +78,8 @@ func filePattern(text string) (string, error) {
 	return text, nil
 }
 
-// commands has each of Atlantis's names, whether or not a comment can give that command.
-var commands = []string{"version", "plan", "apply", "unlock", "approve_policies", "cancel", "import", "state", "policy_check"}
+// commands has force-unlock and each of Atlantis's names, whether or not a comment can give that command.
+var commands = []string{"version", "plan", "apply", "unlock", "approve_policies", "cancel", "force-unlock", "import", "state", "policy_check"}
 
 func commandNames(text string) ([]string, error) {
 	const all = "all"

@@ -64,10 +64,12 @@ func Load(role Role, args, environ []string) (settings Settings, notices []Remar
 	}
 	l.fillIn()
 	l.readRepos()
+	l.readRoles()
 	l.checkTogether(environ)
 	if len(l.mistakes) > 0 {
 		return Settings{}, l.notices, l.mistakes
 	}
+	l.findRisks()
 	return l.Settings, l.notices, nil
 }
 
@@ -209,4 +211,8 @@ func (l *loader) refuse(where, format string, args ...any) {
 
 func (l *loader) announce(where, format string, args ...any) {
 	l.notices = append(l.notices, Remark{where, fmt.Sprintf(format, args...)})
+}
+
+func (l *loader) risk(where, format string, args ...any) {
+	l.Risks = append(l.Risks, Remark{where, fmt.Sprintf(format, args...)})
 }

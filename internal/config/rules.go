@@ -55,8 +55,25 @@ func (l *loader) fillIn() {
 		l.WorkRoot, l.GitUser = cmp.Or(l.WorkRoot, fleetWorkRoot), cmp.Or(l.GitUser, tokenUser)
 		l.Slots = cmp.Or(l.Slots, max(runtime.GOMAXPROCS(0), minSlots))
 		l.Access.GitHost = l.GitLab.URL
-		l.WorkerName = cmp.Or(l.WorkerName, uniqueName(host))
+		l.WorkerName = cmp.Or(l.WorkerName, l.nameInCreds(), uniqueName(host))
 	}
+}
+
+// nameInCreds returns the name that NATS holds a worker to. A server's user is a dispatcher's, which several may share.
+func (l *loader) nameInCreds() protocol.WorkerName {
+	if l.Role != Worker || l.NATS.CredsFile == "" || l.has("worker-name") {
+		return ""
+	}
+	user, err := natsconn.UserName(l.NATS.CredsFile)
+	if err != nil {
+		l.refuse(l.where("nats-creds"), "%v", err)
+		return ""
+	}
+	name, err := subjectName[protocol.WorkerName](user)
+	if err != nil {
+		l.refuse(l.where("nats-creds"), "is for a user whose name cannot be the worker's, which %v; or set --worker-name", err)
+	}
+	return name
 }
 
 func (l *loader) fillInURL(host string) {
@@ -85,7 +102,10 @@ func (l *loader) checkTogether(environ []string) {
 	l.need("s3-bucket", "s3-endpoint", "s3-region", "s3-kms-key-id")
 	if l.Role == Server {
 		l.checkEmbeddedNATS()
+		l.checkOwnWorker(environ)
 	}
+	l.checkGuards()
+	l.checkVault()
 	l.checkShadow()
 	l.checkWebhooks()
 	l.checkAccess()
@@ -102,6 +122,10 @@ func (l *loader) checkShadow() {
 	}
 	const when = "with --shadow, which applies nothing and sets no status"
 	l.idleIfGiven(when, "automerge", "pending-apply-status", "project-statuses", "vcs-status-name")
+	if l.DiscardApprovalOnPlan {
+		l.DiscardApprovalOnPlan = false
+		l.idleIfGiven("with --shadow, which leaves approvals alone", "discard-approval-on-plan")
+	}
 	if len(l.Notify.Webhooks) > 0 {
 		l.announce(webhooksKey, "has no effect %s", when)
 	}
@@ -128,7 +152,7 @@ func (l *loader) checkKeyPair(certName, keyName, certFile, keyFile string) {
 }
 
 func (l *loader) checkEmbeddedNATS() {
-	l.need("nats-url", "nats-creds", "nats-ca", "nats-cert")
+	l.need("nats-url", "nats-creds", "nats-ca", "nats-cert", "nats-monitor-url")
 	if l.Replicas > 1 {
 		l.need("nats-url", "nats-replicas")
 	}

@@ -6,10 +6,12 @@ import (
 	"log/slog"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/terraweft/weft/internal/natsconn"
 	"github.com/terraweft/weft/internal/objectstore"
 	"github.com/terraweft/weft/internal/repoconfig"
+	"github.com/terraweft/weft/internal/roles"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -49,6 +51,8 @@ type Settings struct {
 	Role     Role
 	LogLevel slog.Level
 	DataDir  string
+	// Risks are what these settings leave open. They are logged at start.
+	Risks []Remark
 
 	BindAddress       netip.Addr // the zero value is every address
 	Port              int
@@ -63,6 +67,15 @@ type Settings struct {
 	AllowForks               bool
 	IncludeDirs, ExcludeDirs []string
 	Shadow                   bool
+
+	AuthzPolicy           string
+	AuthzGroups           []string
+	GroupAllowlist        GroupAllowlist
+	PolicyChecks          bool
+	QuietPolicyChecks     bool
+	DiscardApprovalOnPlan bool
+	Roles                 *roles.Config // nil if there is no roles file
+	rolesFile             string
 
 	ExecutableName   string
 	AtlantisPrefix   bool
@@ -85,6 +98,10 @@ type Settings struct {
 	Automerge        bool
 	NoAutomergeLabel string
 
+	PollInterval                             time.Duration // 0 is off
+	PlanTimeout, ApplyTimeout, OutageTimeout time.Duration
+	KeepOutput                               time.Duration
+
 	StatusName              string
 	ProjectStatuses         bool
 	PendingApplyStatus      bool
@@ -100,6 +117,7 @@ type Settings struct {
 	WorkerName        protocol.WorkerName
 	Slots             int
 	WorkRoot          string
+	MinFreeDisk       int64 // bytes; 0 is off
 	GitUser, GitToken string
 	ProviderMirror    string
 	TFDownload        bool
@@ -110,10 +128,15 @@ type Settings struct {
 	Access            Access
 	JobEnv            []string
 
-	NATS       natsconn.Remote // with no URL, the server is embedded
-	NATSListen netip.AddrPort
-	Replicas   int
-	S3         objectstore.S3Config // with no Bucket, the store is a folder
+	JobUser            string
+	AWSCredentialsFile string
+	Vault              Vault
+
+	NATS         natsconn.Remote // with no URL, the server is embedded
+	NATSListen   netip.AddrPort
+	NATSMonitors []string
+	Replicas     int
+	S3           objectstore.S3Config // with no Bucket, the store is a folder
 }
 
 // GitLab is the forge's address and the bot's login.

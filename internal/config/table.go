@@ -34,8 +34,8 @@ const (
 
 // table returns every setting, bound to its field of s.
 func table(s *Settings) []setting {
-	return slices.Concat(processTable(s), forgeTable(s), scopeTable(s), commandTable(s), planningTable(s), outputTable(s),
-		workerTable(s), accessTable(s), storageTable(s), idleTable(), refusedTable())
+	return slices.Concat(processTable(s), forgeTable(s), scopeTable(s), guardTable(s), commandTable(s), planningTable(s), timeTable(s), outputTable(s),
+		workerTable(s), accessTable(s), credentialsTable(s), storageTable(s), idleTable(), refusedTable())
 }
 
 func processTable(s *Settings) []setting {
@@ -65,10 +65,12 @@ func workerTable(s *Settings) []setting {
 			help: "Jobs that this worker runs at once"},
 		{name: "pool", roles: Worker, preset: "default", value: into(&s.Pool, "name", subjectName),
 			help: "Pool whose jobs this worker takes"},
-		{name: "worker-name", roles: working, derived: "the host's name and a random ending", value: into(&s.WorkerName, "name", subjectName),
+		{name: "worker-name", roles: working, derived: "the user's name in nats-creds, else the host's name and a random ending", value: into(&s.WorkerName, "name", subjectName),
 			help: "This worker's name in subjects and records; no two running workers may share one"},
 		{name: "work-root", roles: working, derived: "DATA-DIR/work; " + fleetWorkRoot + " for a worker", value: into(&s.WorkRoot, "folder", absolutePath),
 			help: "Folder in which jobs run; the same path on every worker, since a plan is applied at the path where it was made"},
+		{name: "min-free-disk", roles: working, preset: "1GiB", value: into(&s.MinFreeDisk, "size", byteSize),
+			help: "With less disk space free than this, the worker takes no job until there is room; 0 is off"},
 		{name: "git-user", roles: working, derived: "gitlab-user; " + tokenUser + " for a worker", value: into(&s.GitUser, "name", word),
 			help: "User name for fetching repositories"},
 		{name: "git-token", roles: working, derived: "gitlab-token; none for a worker", secret: true, value: into(&s.GitToken, "secret", word),
@@ -91,9 +93,9 @@ func workerTable(s *Settings) []setting {
 func storageTable(s *Settings) []setting {
 	return []setting{
 		{name: "nats-url", roles: everyRole, required: Dispatcher | Worker, secret: true, value: into(&s.NATS.URL, listKind, natsURLs),
-			help: "NATS servers, with commas between; without it, weft server embeds one"},
+			help: "NATS servers, with commas between; a URL may hold user:password@; without it, weft server embeds one"},
 		{name: "nats-creds", roles: everyRole, value: into(&s.NATS.CredsFile, "file", filePath),
-			help: "NATS credentials file"},
+			help: "NATS credentials file, with a user's JWT and seed"},
 		{name: "nats-token", roles: everyRole, secret: true, value: into(&s.NATS.Token, "secret", word),
 			help: "Token that is given to NATS, or that the embedded server asks for"},
 		{name: "nats-ca", roles: everyRole, value: into(&s.NATS.CAFile, "file", authorityFile),
@@ -104,6 +106,8 @@ func storageTable(s *Settings) []setting {
 			help: "PEM key of that certificate"},
 		{name: "nats-replicas", roles: dispatching, preset: "1", value: into(&s.Replicas, "number", between(1, maxReplicas)),
 			help: "Copies of each stream and bucket; use 3 on a cluster"},
+		{name: "nats-monitor-url", roles: dispatching, value: into(&s.NATSMonitors, listKind, listOf(baseURL)),
+			help: "Each NATS server's monitoring address, such as http://nats-1:8222, from which Weft reads at start whether it syncs every write"},
 		{name: "nats-listen", roles: Server, value: into(&s.NATSListen, "ip:port", listenAddress),
 			help: "Open the embedded NATS server to the nats CLI, as on 127.0.0.1:4222; beyond loopback it needs nats-token"},
 		{name: "s3-bucket", roles: dispatching, value: into(&s.S3.Bucket, "name", bucketName),

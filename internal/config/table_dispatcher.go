@@ -42,7 +42,7 @@ func commandTable(s *Settings) []setting {
 			help: "Word that starts a command in a comment"},
 		{name: "atlantis-prefix", roles: dispatching, derived: "true; false with shadow", value: into(&s.AtlantisPrefix, switchKind, boolean),
 			help: "Let the word atlantis start a command too"},
-		{name: "allow-commands", roles: dispatching, preset: "version,plan,apply,unlock,approve_policies,cancel", value: into(&s.AllowCommands, listKind, commandNames),
+		{name: "allow-commands", roles: dispatching, preset: "version,plan,apply,unlock,approve_policies,cancel,force-unlock", value: into(&s.AllowCommands, listKind, commandNames),
 			help: "Commands that comments may give; import and state are the others, and all is every one"},
 		{name: "blocked-extra-args", roles: dispatching, value: into(&s.BlockedArgs, listKind, listOf(terraformOption)),
 			help: "Terraform options that a comment may not give, beyond those that Weft never allows"},
@@ -81,6 +81,22 @@ func planningTable(s *Settings) []setting {
 			help: "Merge the applied commit once every affected project is applied, unless atlantis.yaml says otherwise"},
 		{name: "disable-automerge-label", roles: dispatching, value: into(&s.NoAutomergeLabel, "label", line),
 			help: "Never merge a merge request with this label"},
+	}
+}
+
+// timeTable says how long Weft waits, and keeps things.
+func timeTable(s *Settings) []setting {
+	return []setting{
+		{name: "poll-interval", roles: dispatching, preset: "1m", value: into(&s.PollInterval, "time", durationOrOff),
+			help: "How often GitLab is asked for events whose webhooks were missed; 0 is off"},
+		{name: "plan-timeout", roles: dispatching, preset: "1h", value: into(&s.PlanTimeout, "time", duration),
+			help: "A plan, or any job that has not begun to change state, is stopped and fails after this long"},
+		{name: "apply-timeout", roles: dispatching, preset: "2h", value: into(&s.ApplyTimeout, "time", durationOrOff),
+			help: "An apply that runs longer raises an alert, and is not stopped; 0 is off"},
+		{name: "outage-timeout", roles: dispatching, preset: "1h", value: into(&s.OutageTimeout, "time", duration),
+			help: "A job that an outage holds up is tried again for this long, and then fails"},
+		{name: "keep-output", roles: dispatching, preset: "90d", value: into(&s.KeepOutput, "time", duration),
+			help: "How long logs and the texts of plans are kept; those of a pending plan stay"},
 	}
 }
 

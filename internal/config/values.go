@@ -262,11 +262,13 @@ func existingPath(text string, wantFolder bool) (string, error) {
 
 func filePath(text string) (string, error) { return existingPath(text, false) }
 
+func folderPath(text string) (string, error) { return existingPath(text, true) }
+
 func folderOrURL(text string) (string, error) {
 	if strings.Contains(text, "://") {
 		return baseURL(text)
 	}
-	return existingPath(text, true)
+	return folderPath(text)
 }
 
 func authorityFile(text string) (string, error) {

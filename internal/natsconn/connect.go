@@ -50,7 +50,7 @@ func Connect(ctx context.Context, remote Remote, client Client, wait time.Durati
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryEvery)), backoff.WithMaxElapsedTime(wait))
 	switch {
 	case errors.Is(err, nats.ErrAuthorization):
-		return nil, fmt.Errorf("NATS refused the login: %w; check --nats-creds or --nats-token", err)
+		return nil, fmt.Errorf("NATS refused the login: %w; check --nats-creds, --nats-token or the user in --nats-url", err)
 	case err != nil:
 		return nil, fmt.Errorf("no connection to NATS within %s: %w; check --nats-url, and that the server runs", wait, err)
 	}

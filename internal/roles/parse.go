@@ -172,9 +172,14 @@ func (p *parser) hook(e entry[hookKeys]) hookRule {
 	if !keys.Secrets.isSet() {
 		p.refuse(e.line, "an entry of hooks needs secrets")
 	}
+	// Any text may describe a hook, as in repos.yaml.
+	description, ok := open(p.reader, keys.Description, "description")
+	if ok && description == "" {
+		p.refuse(keys.Description.line, "description is empty; remove it to match every hook")
+	}
 	return hookRule{
 		repos: p.reposOf(keys.Repos, e.line), phase: strings.ToLower(p.checked(keys.Phase, "phase", phaseFault)),
-		description: p.checked(keys.Description, "description", textFault), secrets: p.secrets(keys.Secrets, "secrets"),
+		description: description, secrets: p.secrets(keys.Secrets, "secrets"),
 	}
 }
 

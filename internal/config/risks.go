@@ -1,0 +1,58 @@
+package config
+
+import (
+	"os"
+	"slices"
+	"strings"
+)
+
+// findRisks looks for settings that work as asked, but leave more open than an operator may think.
+func (l *loader) findRisks() {
+	if l.anyDeveloperCanApply() {
+		l.risk("--authz-policy", "is not set and repos.yaml has no apply_requirements, so any Developer can apply any project, unreviewed")
+	}
+	if !l.Role.Works() {
+		return
+	}
+	if l.Role == Server && l.JobUser == "" {
+		l.risk("--job-user", "is not set, so a job can read this process's API token and change its NATS data; set it, or run weft worker on other hosts")
+	}
+	files := map[string]string{
+		"nats-creds": l.NATS.CredsFile, "nats-key": l.NATS.KeyFile, "aws-credentials-file": l.AWSCredentialsFile,
+		"vault-secret-id-file": l.Vault.SecretIDFile, "vault-token-file": l.Vault.TokenFile, configFlag: l.configWithSecrets(),
+	}
+	for _, s := range l.table {
+		if l.isSecret(s) && strings.HasPrefix(l.given[s.name].where, "--") {
+			l.risk(l.where(s.name), "is on the command line, where every job can read it; set %s instead", variable("WEFT_", s.name))
+		}
+		if info, err := os.Stat(files[s.name]); err == nil && info.Mode()&0o004 != 0 {
+			l.risk(l.where(s.name), "holds a secret and is readable by every user, jobs included; run chmod o-r %s", files[s.name])
+		}
+	}
+}
+
+func (l *loader) anyDeveloperCanApply() bool {
+	applies := l.Role.Dispatches() && !l.Shadow && slices.Contains(l.AllowCommands, "apply")
+	guarded := l.AuthzPolicy != "" || l.Repos.HasApplyRequirement() || l.Repos.TeamCheck() != nil || !l.GroupAllowlist.Allows(nil, "apply")
+	return applies && !guarded
+}
+
+// isSecret reports whether a setting was given a value that jobs must not have.
+func (l *loader) isSecret(s setting) bool {
+	switch s.name {
+	case "module-token", "tfe-token": // these are for jobs
+		return false
+	case "nats-url":
+		return strings.Contains(l.NATS.URL, "@")
+	}
+	return s.secret && s.class == works && l.has(s.name)
+}
+
+// configWithSecrets returns the --config file, if a secret came from it.
+func (l *loader) configWithSecrets() string {
+	path, err := filePath(l.given[configFlag].text)
+	if err == nil && slices.ContainsFunc(l.table, func(s setting) bool { return l.isSecret(s) && strings.HasPrefix(l.given[s.name].where, path+":") }) {
+		return path
+	}
+	return ""
+}
