@@ -7,11 +7,14 @@ import (
 	"github.com/terraweft/weft/dispatcher/internal/authz"
 )
 
-// What an access policy is told, and what it answers.
 type (
-	PolicyInput    = authz.Input
-	PolicyUser     = authz.User
-	PolicyPlan     = authz.Plan
+	// PolicyInput is what an access policy is told.
+	PolicyInput = authz.Input
+	// PolicyUser is a person in a PolicyInput.
+	PolicyUser = authz.User
+	// PolicyPlan is the plan in a PolicyInput.
+	PolicyPlan = authz.Plan
+	// PolicyDecision is what an access policy answers.
 	PolicyDecision = authz.Decision
 )
 

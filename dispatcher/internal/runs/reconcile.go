@@ -19,7 +19,7 @@ func (m *Machine) reconcile(run *run, projects []Candidate) {
 		case plan == nil && !c.Affected:
 			continue
 		case plan == nil:
-			plan = m.newPlan(mr, c)
+			m.newPlan(mr, c)
 		case run.plansAll() && !c.Affected && !m.hasApplied(plan) && !c.Decision.denies():
 			continue // a plan of everything drops what was only named before
 		default:

@@ -366,11 +366,11 @@ func (w *world) storedLocks() []locks.Lock {
 func (w *world) locks() string {
 	var rows []string
 	for _, lock := range w.storedLocks() {
-		row := fmt.Sprint(lock.Project.Dir, " ", lock.Holder.MR)
+		parties := []string{fmt.Sprint(lock.Holder.MR)}
 		for _, waiter := range lock.Line {
-			row += fmt.Sprint("<", waiter.MR)
+			parties = append(parties, fmt.Sprint(waiter.MR))
 		}
-		rows = append(rows, row)
+		rows = append(rows, lock.Project.Dir+" "+strings.Join(parties, "<"))
 	}
 	return strings.Join(rows, ", ")
 }
