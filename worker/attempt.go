@@ -18,14 +18,15 @@ import (
 	"github.com/terraweft/weft/worker/internal/isolation"
 	"github.com/terraweft/weft/worker/internal/joblog"
 	"github.com/terraweft/weft/worker/internal/jobs"
+	"github.com/terraweft/weft/worker/internal/outage"
 )
 
 const (
 	// How long a message that this worker gives up waits for its next delivery.
 	takenDelay = 2 * time.Second
 	newerDelay = 10 * time.Second
-	// lastWords is how long a stopped job may take over its uploads, and again over its result.
-	lastWords = 5 * time.Second
+	// maxDelayText limits what a delayed job says of the outage, in bytes.
+	maxDelayText = 500
 )
 
 // handle sees a message through, from its delivery to its acknowledgement.
@@ -36,7 +37,7 @@ func (w *Worker) handle(ctx context.Context, msg jetstream.Msg, user *isolation.
 		_ = msg.Term() // if this is lost, the message comes again
 		return
 	}
-	log := w.log.With("job", message.Job)
+	log, delivered := w.log.With("job", message.Job), time.Now()
 	if err == nil {
 		stop := markInProgress(msg)
 		err = w.attempt(observability.Extract(ctx, msg.Headers()), message.Job, user, log)
@@ -45,14 +46,18 @@ func (w *Worker) handle(ctx context.Context, msg jetstream.Msg, user *isolation.
 	if err != nil {
 		log.Info("leaving the job", "reason", err)
 	}
-	if err := settle(ctx, msg, err); err != nil {
+	if err := settle(ctx, msg, err, time.Since(delivered)); err != nil {
 		log.Warn("the job's message will come again", "error", err)
 	}
 }
 
 // settle tells the queue what became of a message. Only the dispatcher's word removes it.
-func settle(ctx context.Context, msg jetstream.Msg, left error) error {
+func settle(ctx context.Context, msg jetstream.Msg, left error, held time.Duration) error {
 	switch {
+	case errors.Is(left, claims.ErrGone) && held > protocol.RenewEvery:
+		// NATS may have lost its data meanwhile, and this message's number be another job's.
+		// If not, it comes again and is acknowledged then.
+		return msg.Nak()
 	case left == nil, errors.Is(left, claims.ErrGone):
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), natsTimeout)
 		defer cancel()
@@ -85,8 +90,8 @@ func markInProgress(msg jetstream.Msg) (stop func()) {
 
 // attempt claims a job and runs it. It returns nil once the job's result is
 // stored, and otherwise why the worker has left the job.
-func (w *Worker) attempt(ctx context.Context, job protocol.JobID, user *isolation.User, log *slog.Logger) error {
-	ctx, revoke := context.WithCancelCause(ctx)
+func (w *Worker) attempt(working context.Context, job protocol.JobID, user *isolation.User, log *slog.Logger) error {
+	ctx, revoke := context.WithCancelCause(working)
 	defer revoke(nil)
 	claim, err := w.claims.Claim(ctx, job, revoke)
 	if err != nil {
@@ -102,73 +107,48 @@ func (w *Worker) attempt(ctx context.Context, job protocol.JobID, user *isolatio
 		attribute.String("weft.dir", spec.Project.Dir), attribute.String("weft.workspace", spec.Project.Workspace))
 	log.InfoContext(ctx, "job claimed")
 
-	result, err := w.work(ctx, claim, user, log)
+	var result protocol.Result
+	execution, err := w.begin(claim, user, log)
+	if err == nil {
+		defer execution.close(working)
+		result, err = execution.run(ctx, w.runner)
+	}
 	defer observability.End(span, jobs.Redact(err))
 	if claims.Refused(err) {
 		return err
 	}
-	result, handedBack := conclude(result, err)
+	result, handedBack := w.conclude(result, err, claim.Started())
 
 	ctx, cancel := outlast(ctx, claim)
 	defer cancel()
 	if err := claim.Finish(ctx, result); err != nil {
 		return err
 	}
+	if result.Outcome == protocol.Delayed {
+		log.WarnContext(ctx, "job delayed", "reason", result.Error)
+	}
 	log.InfoContext(ctx, "job ended", "outcome", result.Outcome, "took", time.Since(began).Round(time.Millisecond))
 	return handedBack
 }
 
 // conclude completes a result by the job's error. It returns that error if the job is to run elsewhere.
-func conclude(result protocol.Result, err error) (protocol.Result, error) {
+func (w *Worker) conclude(result protocol.Result, err error, started bool) (protocol.Result, error) {
+	down, isDown := errors.AsType[*outage.Error](err)
 	switch {
-	case errors.Is(err, errDraining):
+	case err == nil:
+		result.Outcome = protocol.Succeeded
+	case !started && errors.Is(err, errDraining):
 		return protocol.Result{Outcome: protocol.HandedBack}, err
-	case err != nil:
+	case !started && isDown:
+		text := fmt.Sprintf("%s is unavailable: %v", down.Service, jobs.Redact(err))
+		text = excerpt.Start(strings.ToValidUTF8(text, "?"), maxDelayText)
+		return protocol.Result{Outcome: protocol.Delayed, Error: text}, nil // the dispatcher queues it anew
+	default:
 		result.Outcome, result.Changes, result.Bundle = protocol.Failed, false, nil
 		result.Error = excerpt.Ends(strings.ToValidUTF8(err.Error(), "?"), protocol.MaxExcerpt)
-	default:
-		result.Outcome = protocol.Succeeded
 	}
 	result.Excerpt, result.Markdown = strings.ToValidUTF8(result.Excerpt, "?"), strings.ToValidUTF8(result.Markdown, "?")
 	return result, nil
-}
-
-// work runs the job and uploads its artifacts. The error of a job that was stopped is ctx's cause.
-func (w *Worker) work(ctx context.Context, claim *claims.Claim, user *isolation.User, log *slog.Logger) (protocol.Result, error) {
-	scratch, err := w.runner.NewScratch(user)
-	if err != nil {
-		return protocol.Result{}, err
-	}
-	defer scratch.Remove()
-	output, err := joblog.Create(scratch.File(protocol.ArtifactLog), w.liveLog(claim), w.runner.Secrets()...)
-	if err != nil {
-		return protocol.Result{}, err
-	}
-	fmt.Fprintf(output, "Running a %s job of %s on worker %s.\n", claim.Spec.Kind, claim.Spec.MR, w.caller.Worker)
-
-	report, err := w.runner.Run(ctx, jobs.Job{Spec: claim.Spec, Scratch: scratch, Log: output, Mask: output.Mask(), Dispatcher: claim})
-
-	sending, cancel := outlast(ctx, claim)
-	defer cancel()
-	sending, span := observability.Start(sending, "upload")
-	for _, artifact := range report.Artifacts {
-		if err == nil {
-			err = claim.Upload(sending, artifact, scratch.File(artifact))
-		}
-	}
-	if err != nil && ctx.Err() != nil && !claim.Started() && !claims.Refused(err) {
-		err = context.Cause(ctx)
-	}
-	if err != nil {
-		fmt.Fprintf(output, "\nThe job ends here: %v\n", err)
-	}
-	// The result counts for more than the log, so it is reported without one.
-	logErr := errors.Join(output.Close(), claim.Upload(sending, protocol.ArtifactLog, scratch.File(protocol.ArtifactLog)))
-	if logErr != nil {
-		log.Warn("the job's log was not kept whole", "error", logErr)
-	}
-	observability.End(span, logErr)
-	return report.Result, err
 }
 
 func (w *Worker) liveLog(claim *claims.Claim) joblog.Publish {
@@ -187,20 +167,4 @@ func (w *Worker) liveLog(claim *claims.Claim) joblog.Publish {
 		_, err = w.js.Publish(ctx, subject, data)
 		return err
 	}
-}
-
-// outlast returns a context for telling the dispatcher about a job. It ends
-// lastWords after ctx or, for an apply that has started, never.
-func outlast(ctx context.Context, claim *claims.Claim) (context.Context, context.CancelFunc) {
-	lasting, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	if !claim.Started() {
-		go func() {
-			select {
-			case <-ctx.Done():
-				time.AfterFunc(lastWords, func() { cancel(context.Cause(ctx)) })
-			case <-lasting.Done():
-			}
-		}()
-	}
-	return lasting, func() { cancel(nil) }
 }

@@ -171,7 +171,7 @@ func TestAWSRolesFromVault(t *testing.T) {
 	f.subtest("with Vault down nothing runs and no plan is spent", func(t *testing.T) {
 		vault.Stop()
 		before := f.calls()
-		contains(t, f.refuses(f.applyOf(unit).granted(prodApply)).Error, `AWS profile "prod"`, "in Vault: it cannot be reached")
+		contains(t, f.delays(f.applyOf(unit).granted(prodApply)), "Vault is unavailable", `AWS profile "prod"`, "in Vault: it cannot be reached")
 		if f.calls() != before {
 			t.Errorf("Terraform ran: %s", strings.TrimPrefix(f.calls(), before))
 		}

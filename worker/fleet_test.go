@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -40,8 +41,11 @@ type fleet struct {
 	out      string // states, and traces of what ran
 	workRoot string
 
-	mu   sync.Mutex
-	jobs map[protocol.JobID]*job
+	mu     sync.Mutex
+	jobs   map[protocol.JobID]*job
+	hellos int
+
+	storeStatus atomic.Int64 // with which the object store turns every request away, if set
 }
 
 // job is what the stand-in knows of one. Its lock guards the fields.
@@ -53,6 +57,9 @@ type job struct {
 	calls    map[protocol.Call]int
 	attempt  protocol.AttemptID
 	result   *protocol.Result
+
+	interrupt bool
+	overhear  func(protocol.Call) (answer bool)
 }
 
 func check(t *testing.T, err error) {
@@ -85,7 +92,13 @@ func newFleetWith(t *testing.T, terraform string) *fleet {
 	t.Cleanup(server.Close)
 	f.store, err = objectstore.NewFolder(t.TempDir(), server.URL)
 	check(t, err)
-	routes.Handle(objectstore.FolderPath, f.store)
+	routes.HandleFunc(objectstore.FolderPath, func(w http.ResponseWriter, r *http.Request) {
+		if status := f.storeStatus.Load(); status != 0 {
+			w.WriteHeader(int(status))
+			return
+		}
+		f.store.ServeHTTP(w, r)
+	})
 
 	f.git("init", "-q", "-b", "main")
 	f.git("commit", "-q", "--allow-empty", "-m", "Start")
@@ -229,12 +242,23 @@ func (f *fleet) answer(msg *nats.Msg) {
 		f.t.Error(err)
 		return
 	}
+	if call == protocol.CallHello {
+		f.hellos++
+		_ = msg.Respond(encode(f.t, protocol.Reply{Verdict: protocol.VerdictOK}))
+		return
+	}
 	j := f.jobs[body.Job]
 	j.calls[call]++
+	if j.overhear != nil && !j.overhear(call) {
+		return
+	}
 	reply := protocol.Reply{Verdict: j.verdicts[call]}
+	if reply.Verdict == protocol.VerdictGone {
+		j.verdicts[protocol.CallClaim] = protocol.VerdictGone
+	}
 	if reply.Verdict == "" {
 		j.attempt = body.Token.Attempt()
-		reply = protocol.Reply{Verdict: protocol.VerdictOK, Spec: &j.spec, URLs: f.urls(j, call)}
+		reply = protocol.Reply{Verdict: protocol.VerdictOK, Spec: &j.spec, URLs: f.urls(j, call), Interrupt: j.interrupt}
 		if call == protocol.CallFinish {
 			j.result = &body.Result
 		}
@@ -249,7 +273,7 @@ func (f *fleet) urls(j *job, call protocol.Call) *protocol.URLs {
 		ttl = -time.Minute
 	}
 	urls := &protocol.URLs{Put: map[protocol.Artifact]protocol.SignedURL{}, Get: map[protocol.Artifact]protocol.SignedURL{}, ValidFor: time.Hour}
-	for _, a := range []protocol.Artifact{protocol.ArtifactLog, protocol.ArtifactPlanText, protocol.ArtifactBundle, protocol.ArtifactDiscovery, protocol.ArtifactFiles, protocol.ArtifactPlanJSON} {
+	for _, a := range []protocol.Artifact{protocol.ArtifactLog, protocol.ArtifactPlanText, protocol.ArtifactBundle, protocol.ArtifactDiscovery, protocol.ArtifactFiles, protocol.ArtifactPlanJSON, protocol.ArtifactErroredState} {
 		urls.Put[a], _ = f.store.SignPut(ctx, a.Key(j.attempt), ttl)
 	}
 	if j.plan != nil {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -56,6 +57,8 @@ type Config struct {
 	AWSCredentialsFile string
 	// JobEnv names further variables of the worker that jobs and hooks get.
 	JobEnv []string
+	// MinFreeDisk is the bytes that must be free under DataDir and WorkRoot for the worker to take a job; 0 is off.
+	MinFreeDisk int64
 }
 
 // Vault says where Vault is, and how the worker logs in.
@@ -170,6 +173,9 @@ func (w *Worker) Run(ctx context.Context) error {
 
 	var running sync.WaitGroup
 	defer running.Wait()
+	chores, endChores := context.WithCancel(working)
+	defer endChores()
+	running.Go(func() { w.greet(chores) })
 	for w.slots.Wait(working) == nil {
 		msg, err := queue.next(working)
 		if errors.Is(err, errDraining) {
@@ -186,6 +192,20 @@ func (w *Worker) Run(ctx context.Context) error {
 		})
 	}
 	return nil
+}
+
+// greet tells the dispatcher that the pool has a worker in service, be it a busy one.
+func (w *Worker) greet(ctx context.Context) {
+	for ctx.Err() == nil {
+		pause := time.After(protocol.RenewEvery)
+		if w.Ready() == nil {
+			w.claims.Hello(ctx)
+		}
+		select {
+		case <-ctx.Done():
+		case <-pause:
+		}
+	}
 }
 
 func (w *Worker) nudged(msg *nats.Msg, queue *queue) {

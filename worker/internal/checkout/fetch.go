@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/outage"
 )
 
 // stallSeconds is how long a server may stay silent in a fetch.
@@ -91,7 +92,10 @@ var (
 	}
 	redirected = []string{"returned error: 30"}
 	badNetwork = []string{"unable to access", "RPC failed", "early EOF"}
-	hopeless   = []string{"No space left", "Permission denied", "certificate problem", "certificate verif", "' not allowed", "is blocked"}
+	hopeless   = []string{
+		"No space left", "quota exceeded", "Read-only file system", "Permission denied",
+		"certificate problem", "certificate verif", "certificate subject name", "' not allowed", "is blocked",
+	}
 )
 
 // blamesServer reports a failure that says nothing of the mirror's health.
@@ -111,8 +115,8 @@ func explain(err error, source protocol.Source) error {
 		return fmt.Errorf("no access to %s: check that the repository exists, and that the worker's git token is valid and may read it (%w)", source.CloneURL, err)
 	case says(err, redirected...):
 		return fmt.Errorf("%s redirects, and the git token is not sent on: make the forge serve git at that address (%w)", source.CloneURL, err)
-	case !ran, says(err, hopeless...):
+	case !ran, says(err, hopeless...), says(err, "returned error: 4") && !says(err, "error: 408", "error: 429"):
 		return err
 	}
-	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	return outage.Of("the git server", err)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/checkout/gittest"
+	"github.com/terraweft/weft/worker/internal/outage"
 )
 
 func TestOldGitIsRefusedByName(t *testing.T) {
@@ -117,8 +118,8 @@ func TestOutageIsWaitedOutForAWhile(t *testing.T) {
 	})
 	impatient := newMirrors(t)
 	impatient.outage = 0
-	if _, err := impatient.Fetch(t.Context(), gittest.Repo, source); !errors.Is(err, ErrUnavailable) {
-		t.Fatalf("got %v, want ErrUnavailable", err)
+	if _, err := impatient.Fetch(t.Context(), gittest.Repo, source); !outage.Is(err) {
+		t.Fatalf("got %v, want an outage", err)
 	}
 	_, dir := checkOut(t, fetch(t, newMirrors(t), source))
 	equal(t, "a", read(t, dir, "a"), "2")

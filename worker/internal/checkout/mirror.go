@@ -15,18 +15,19 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/outage"
 )
 
 const (
 	// lagPatience is how long a commit may take to appear on the forge.
 	lagPatience = 20 * time.Second
-	// outagePatience is how long a failing fetch is tried again.
-	outagePatience = 2 * time.Minute
+	// rebuildPatience is how long a mirror that turns out damaged is made anew.
+	rebuildPatience = 2 * time.Minute
+	// outagePatience is how long a failing fetch is tried again. After that the job gives up its slot.
+	outagePatience = 3 * time.Second
 )
 
 var (
-	// ErrUnavailable means that the forge kept failing. The same fetch may work later.
-	ErrUnavailable = errors.New("the git server is unavailable")
 	// ErrConflict means that the head does not merge into the target.
 	ErrConflict = errors.New("merge conflict")
 
@@ -150,8 +151,10 @@ func (m *Mirrors) patience(err error) time.Duration {
 	switch {
 	case errors.Is(err, errAbsent):
 		return m.lag
-	case errors.Is(err, ErrUnavailable), errors.Is(err, errRebuilt):
+	case outage.Is(err):
 		return m.outage
+	case errors.Is(err, errRebuilt):
+		return rebuildPatience
 	}
 	return 0
 }

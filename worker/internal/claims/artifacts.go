@@ -10,19 +10,26 @@ import (
 
 	"github.com/terraweft/weft/internal/objectstore"
 	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/outage"
 )
 
 const (
-	// A transfer rides out an outage of about a minute. Time without a dispatcher does not count.
-	transferTries    = 16
+	// A transfer has briefTries, in about three seconds, and no more after one that hung for slowFailure.
+	briefTries       = 7
+	slowFailure      = 30 * time.Second
 	maxTransferPause = 5 * time.Second
 	// transferTimeout ends a try that hangs.
 	transferTimeout = 15 * time.Minute
 )
 
-// Upload stores a file as one of the attempt's artifacts.
+// Upload stores a file as one of the attempt's artifacts. It soon gives up on a store that is down.
 func (c *Claim) Upload(ctx context.Context, artifact protocol.Artifact, file string) error {
-	err := c.transfer(ctx, func(ctx context.Context) error {
+	return c.UploadWithin(ctx, 0, artifact, file)
+}
+
+// UploadWithin is Upload for what cannot be made again: it waits out an outage for so long.
+func (c *Claim) UploadWithin(ctx context.Context, patience time.Duration, artifact protocol.Artifact, file string) error {
+	err := c.transfer(ctx, patience, func(ctx context.Context) error {
 		url, ok := c.urls.Put[artifact]
 		if !ok {
 			return errNoURL
@@ -37,7 +44,7 @@ func (c *Claim) Upload(ctx context.Context, artifact protocol.Artifact, file str
 
 // Download fetches an artifact of an earlier job.
 func (c *Claim) Download(ctx context.Context, artifact protocol.Artifact, file string, maxBytes int64) error {
-	err := c.transfer(ctx, func(ctx context.Context) error {
+	err := c.transfer(ctx, 0, func(ctx context.Context) error {
 		url, ok := c.urls.Get[artifact]
 		if !ok {
 			return errNoURL
@@ -52,23 +59,47 @@ func (c *Claim) Download(ctx context.Context, artifact protocol.Artifact, file s
 
 var errNoURL = errors.New("the dispatcher gave no URL for it")
 
-func (c *Claim) transfer(ctx context.Context, move func(context.Context) error) error {
-	failed := false
+func (c *Claim) transfer(ctx context.Context, patience time.Duration, move func(context.Context) error) error {
+	began, tries := time.Now(), 0
+	var last error
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		// After any failure too: the credentials that signed a URL may end before it does.
-		if failed || age(c.signed) > c.urls.ValidFor/2 {
+		// The credentials that signed a URL may end before it does.
+		if last != nil && !outage.Is(last) {
 			c.renewURLs(ctx)
 		}
+		c.FreshenURLs(ctx)
 		ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 		defer cancel()
-		err := move(ctx)
-		failed = err != nil
-		if errors.Is(err, errNoURL) || errors.Is(err, objectstore.ErrNotFound) || errors.Is(err, objectstore.ErrTooLarge) {
-			err = backoff.Permanent(err)
+		tried := time.Now()
+		last = markOutage(move(ctx))
+		tries++
+		switch {
+		case last == nil, outage.Is(last) && time.Since(began) < patience:
+		case errors.Is(last, errNoURL), errors.Is(last, objectstore.ErrNotFound), errors.Is(last, objectstore.ErrTooLarge),
+			tries >= briefTries, time.Since(tried) > slowFailure:
+			return struct{}{}, backoff.Permanent(last)
 		}
-		return struct{}{}, err
-	}, pauses(maxTransferPause), backoff.WithMaxTries(transferTries), backoff.WithMaxElapsedTime(0))
+		return struct{}{}, last
+	}, pauses(maxTransferPause), backoff.WithMaxElapsedTime(0))
 	return err
+}
+
+func markOutage(err error) error {
+	const service = "the object store"
+	var status int
+	if cause := errors.Unwrap(err); cause != nil {
+		if _, scanErr := fmt.Sscanf(cause.Error(), "HTTP %d", &status); scanErr == nil {
+			return outage.IfOverloaded(service, status, err)
+		}
+	}
+	return outage.IfUnreachable(service, err)
+}
+
+// FreshenURLs waits for new URLs if half their time is over. None are to be had after Finish.
+func (c *Claim) FreshenURLs(ctx context.Context) {
+	if age(c.signed) > c.urls.ValidFor/2 {
+		c.renewURLs(ctx)
+	}
 }
 
 // renewURLs keeps the old URLs if it gets no new ones: they may still work.

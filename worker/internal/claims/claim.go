@@ -12,7 +12,7 @@ import (
 )
 
 // Claim is one attempt's hold on a job. It renews itself until Release. Its
-// methods are for one goroutine.
+// methods are for one goroutine, but an upload may go on beside Finish.
 type Claim struct {
 	Spec protocol.Spec
 
@@ -96,7 +96,7 @@ func (c *Claim) Start(ctx context.Context) error {
 		asked := time.Now()
 		reply, err := call(lasting, c.client, protocol.CallStart, c.id)
 		heard = heard || !errors.Is(err, nats.ErrNoResponders)
-		if err == nil && age(asked) > protocol.ClaimTTL/2 {
+		if err == nil && c.client.age(asked) > protocol.ClaimTTL/2 {
 			err = errors.New("the leave to start came too late to rely on")
 		}
 		return reply, err

@@ -35,6 +35,7 @@ type Client struct {
 	conn   *nats.Conn
 	caller protocol.Caller
 	log    *slog.Logger
+	age    func(time.Time) time.Duration // tests move the clock
 
 	mu   sync.Mutex
 	held map[protocol.AttemptID]*Claim
@@ -42,7 +43,14 @@ type Client struct {
 
 // NewClient needs a connection with the caller's inbox prefix.
 func NewClient(conn *nats.Conn, caller protocol.Caller, log *slog.Logger) *Client {
-	return &Client{conn: conn, caller: caller, log: log, held: map[protocol.AttemptID]*Claim{}}
+	return &Client{conn: conn, caller: caller, log: log, age: age, held: map[protocol.AttemptID]*Claim{}}
+}
+
+// Hello says once that the worker is in service. It needs no answer, since the next one follows soon.
+func (c *Client) Hello(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, protocol.RenewEvery)
+	defer cancel()
+	_, _ = call(ctx, c, protocol.CallHello, protocol.Claim{})
 }
 
 // Recheck renews an attempt's claim now, if this worker holds it.

@@ -3,6 +3,7 @@ package credentials
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,11 +11,14 @@ import (
 	"unicode"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/aws-sdk-go-v2/service/sts/types"
 
 	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/outage"
 )
 
 const (
@@ -101,7 +105,7 @@ func (b *Broker) assumeRole(ctx context.Context, role protocol.Role, who identit
 		if text := err.Error(); strings.Contains(text, "sts:TagSession") || strings.Contains(text, "sts:SetSourceIdentity") {
 			err = fmt.Errorf("%w; allow sts:TagSession and sts:SetSourceIdentity in the role's trust policy, or set session_tags: false in the roles file", err)
 		}
-		return keys{}, fmt.Errorf("assume %s: %w", role.ARN, err)
+		return keys{}, fmt.Errorf("assume %s: %w", role.ARN, markOutage(err))
 	}
 	got := output.Credentials
 	if got == nil || got.Expiration == nil {
@@ -109,4 +113,18 @@ func (b *Broker) assumeRole(ctx context.Context, role protocol.Role, who identit
 	}
 	k := keys{id: aws.ToString(got.AccessKeyId), secret: aws.ToString(got.SecretAccessKey), token: aws.ToString(got.SessionToken)}
 	return k.lasting(time.Until(*got.Expiration)), nil
+}
+
+func markOutage(err error) error {
+	const service = "AWS STS"
+	if retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool() {
+		return outage.Of(service, err)
+	}
+	if strings.Contains(err.Error(), "failed to refresh cached credentials") {
+		return err // the worker has no identity of its own, which waiting does not mend
+	}
+	if answer, ok := errors.AsType[*awshttp.ResponseError](err); ok && answer.HTTPStatusCode() != 0 {
+		return outage.IfOverloaded(service, answer.HTTPStatusCode(), err)
+	}
+	return outage.IfUnreachable(service, err)
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,9 +18,11 @@ import (
 	"github.com/hashicorp/vault/api"
 
 	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/outage"
 )
 
 const (
+	vaultService = "Vault"
 	// A request that fails for a passing reason is tried vaultRetries times more, about a second apart.
 	vaultRetries = 3
 	// loginPause lies between two logins that no job has asked for.
@@ -72,7 +75,7 @@ func (v *vault) session(ctx context.Context, stale *login) (*login, error) {
 	case v.turn <- struct{}{}:
 		defer func() { <-v.turn }()
 	case <-ctx.Done():
-		return nil, fmt.Errorf("log in to Vault: %w", context.Cause(ctx))
+		return nil, fmt.Errorf("log in to Vault: %w", plainly(context.Cause(ctx)))
 	}
 	if v.current != nil && v.current != stale && !v.tokenFileChanged() {
 		return v.current, nil
@@ -113,7 +116,7 @@ func (v *vault) keepAlive(ctx context.Context, log *slog.Logger) {
 			current.renew(ctx)
 			spent = current
 		} else if !failing && ctx.Err() == nil {
-			log.Warn("jobs that need Vault will fail until the worker can log in", "error", err)
+			log.Warn("jobs that need Vault cannot run until the worker can log in", "error", err)
 		}
 		failing = err != nil
 		select {
@@ -168,15 +171,26 @@ func denied(err error) bool {
 	return ok && refusal.StatusCode == http.StatusForbidden
 }
 
-// plainly puts an error of Vault's client on one line.
+var awsIsDown = []string{"Throttling", "send request failed", "request send failed", "ServiceUnavailable"}
+
+// plainly puts an error of Vault's client on one line, and marks an outage.
 func plainly(err error) error {
 	if refusal, ok := errors.AsType[*api.ResponseError](err); ok {
-		return fmt.Errorf("it answered %d: %.500s", refusal.StatusCode, strings.Join(strings.Fields(strings.Join(refusal.Errors, "; ")), " "))
+		words := strings.Join(strings.Fields(strings.Join(refusal.Errors, "; ")), " ")
+		err = fmt.Errorf("it answered %d: %.500s", refusal.StatusCode, words)
+		// Vault passes on what AWS tells it under a status of its own.
+		switch {
+		case strings.Contains(words, "AccessDenied"):
+			return err
+		case slices.ContainsFunc(awsIsDown, func(sign string) bool { return strings.Contains(words, sign) }):
+			return outage.Of("AWS, as Vault sees it,", err)
+		}
+		return outage.IfOverloaded(vaultService, refusal.StatusCode, err)
 	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("it cannot be reached (%w); try again when it is back", failure.Err)
+		err = fmt.Errorf("it cannot be reached (%w)", failure.Err)
 	}
-	return err
+	return outage.IfUnreachable(vaultService, err)
 }
 
 func (v *vault) awsKeys(ctx context.Context, role protocol.Role, who identity) (keys, error) {

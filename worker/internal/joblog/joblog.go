@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,7 +30,7 @@ const (
 	MaxChunk = 64 << 10
 
 	streamEvery = 200 * time.Millisecond
-	// lastChunksWait is how long Close waits for the stream to catch up.
+	// lastChunksWait is how long the end of a log waits for the stream.
 	lastChunksWait = 2 * time.Second
 )
 
@@ -44,6 +45,7 @@ type Log struct {
 	spool *spool
 	mask  *Mask
 
+	sent     atomic.Int64 // bytes
 	closing  chan struct{}
 	streamed chan struct{}
 	abandon  context.CancelFunc
@@ -74,27 +76,48 @@ func (l *Log) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.text != nil {
-		_, _ = l.text.Write(p) // the spool keeps its error for Close
+		for piece := range slices.Chunk(p, MaxChunk) { // masking copies what it is given
+			_, _ = l.text.Write(piece) // the spool keeps its error for Complete
+		}
 	}
 	return len(p), nil
 }
 
-// Close completes the file. An error means that a part of the log is missing from it.
-func (l *Log) Close() error {
+// Complete ends the file, and gives the stream a moment to catch up. An error
+// means that a part of the log is missing from the file.
+func (l *Log) Complete() error {
 	l.mu.Lock()
-	_ = l.text.Close()
-	l.text = nil
-	l.spool.appendEnd()
+	open := l.text != nil
+	if open {
+		_ = l.text.Close()
+		l.text = nil
+		l.spool.appendEnd()
+		close(l.closing)
+	}
 	l.mu.Unlock()
+	if open {
+		l.awaitStream()
+	}
+	return l.spool.err
+}
 
-	close(l.closing)
+// Close completes the log, and ends the stream once that has caught up or stalls.
+func (l *Log) Close() error {
+	err := l.Complete()
+	for before := int64(-1); before < l.sent.Load(); {
+		before = l.sent.Load()
+		l.awaitStream()
+	}
+	l.abandon()
+	<-l.streamed
+	return errors.Join(err, l.spool.file.Close())
+}
+
+func (l *Log) awaitStream() {
 	select {
 	case <-l.streamed:
 	case <-time.After(lastChunksWait):
 	}
-	l.abandon()
-	<-l.streamed
-	return errors.Join(l.spool.err, l.spool.file.Close())
 }
 
 func (l *Log) stream(ctx context.Context, publish Publish) {
@@ -115,7 +138,7 @@ func (l *Log) stream(ctx context.Context, publish Publish) {
 			if err != nil || publish(ctx, sent, text) != nil {
 				break // until the next tick
 			}
-			sent += int64(len(text))
+			sent = l.sent.Add(int64(len(text)))
 		}
 	}
 }

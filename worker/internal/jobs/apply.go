@@ -11,6 +11,7 @@ import (
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/bundle"
 	"github.com/terraweft/weft/worker/internal/checkout"
+	"github.com/terraweft/weft/worker/internal/outage"
 )
 
 // apply does all that can fail without harm first, and spends the plan only then.
@@ -138,7 +139,7 @@ func (p *project) restoreProviders(ctx context.Context, installs []bundle.Instal
 		if builtIn && install.Dir == own && install.DataDir == p.dataDir(own) {
 			continue
 		}
-		if err := p.restoreForScripts(ctx, install); err != nil && (install.Dir == own || ctx.Err() != nil) {
+		if err := p.restoreForScripts(ctx, install); err != nil && (install.Dir == own || ctx.Err() != nil || outage.Is(err)) {
 			return err
 		} else if err != nil {
 			// The apply steps may well have no use for that folder.

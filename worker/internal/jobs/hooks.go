@@ -14,6 +14,7 @@ import (
 	"github.com/terraweft/weft/worker/internal/checkout"
 	"github.com/terraweft/weft/worker/internal/excerpt"
 	"github.com/terraweft/weft/worker/internal/isolation"
+	"github.com/terraweft/weft/worker/internal/outage"
 )
 
 const (
@@ -42,7 +43,11 @@ func (r *Runner) postHooks(ctx context.Context, job Job) (Report, error) {
 	hooks := r.newHookRun(job, place.Dir, "post-workflow")
 	hooks.env["COMMAND_HAS_ERRORS"] = strconv.FormatBool(job.Spec.Request.Failed)
 	for i := range job.Spec.Hooks {
-		if err = errors.Join(err, hooks.run(ctx, i)); ctx.Err() != nil {
+		failure := hooks.run(ctx, i)
+		if i > 0 && outage.Is(failure) { // a delay would run the earlier hooks twice
+			failure = errors.New(failure.Error())
+		}
+		if err = errors.Join(err, failure); ctx.Err() != nil || outage.Is(err) {
 			break
 		}
 	}

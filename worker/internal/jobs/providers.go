@@ -15,6 +15,7 @@ import (
 	"github.com/terraweft/weft/worker/internal/access"
 	"github.com/terraweft/weft/worker/internal/bundle"
 	"github.com/terraweft/weft/worker/internal/isolation"
+	"github.com/terraweft/weft/worker/internal/outage"
 	"github.com/terraweft/weft/worker/internal/providers"
 	"github.com/terraweft/weft/worker/internal/terraform"
 	"github.com/terraweft/weft/worker/internal/toolbox"
@@ -90,6 +91,8 @@ func (p *project) link(ctx context.Context, dir string, install bundle.Install) 
 // useStoreAlone has built-in steps take providers from the worker's store, and from nowhere else.
 func (p *project) useStoreAlone() error { return p.writeCLIConfig() }
 
+var runsInit = lazily(`\binit\b`)
+
 // offerProviders prepares for a script that may run init. What the store cannot
 // provide, perhaps for files that the script has yet to write, is left to that init.
 func (p *project) offerProviders(ctx context.Context, command string) error {
@@ -97,6 +100,8 @@ func (p *project) offerProviders(ctx context.Context, command string) error {
 	if dir := p.dataDir(p.dir); !terraform.Protected(ctx) && !p.exists(path.Join(dir, "providers")) && !p.exists(path.Join(dir, "plugins")) {
 		if err := p.provide(ctx, p.dir, providers.Request{Upgrade: upgrade}); ctx.Err() != nil {
 			return context.Cause(ctx)
+		} else if outage.Is(err) && runsInit().MatchString(command) {
+			return err
 		} else if err != nil {
 			fmt.Fprintf(p.Log, "\nThe worker's store has no providers for this step: %v\n", err)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/terraweft/weft/worker/internal/access"
+	"github.com/terraweft/weft/worker/internal/outage"
 )
 
 const (
@@ -25,7 +26,9 @@ const (
 	documentTimeout  = 30 * time.Second // for each try
 	downloadTimeout  = 5 * time.Minute  // for each try
 	maxTries         = 4
-	maxRetryAfter    = 60 // seconds
+	maxRetryAfter    = 3 // seconds; a job does not hold its slot for a longer wait
+
+	service = "the provider source"
 )
 
 // client fetches over https, and tries again after a failure that may pass.
@@ -103,7 +106,7 @@ func (c *client) get(ctx context.Context, target *url.URL, account string, timeo
 			return struct{}{}, err
 		}
 		return struct{}{}, try(&browser, req, read)
-	}, backoff.WithMaxTries(maxTries))
+	}, backoff.WithMaxTries(maxTries), backoff.WithMaxElapsedTime(documentTimeout))
 	if err != nil {
 		return fmt.Errorf("GET %s: %w", shown(target), err)
 	}
@@ -121,7 +124,7 @@ func try(browser *http.Client, req *http.Request, read func(*http.Response) erro
 	resp, err := browser.Do(req)
 	if err != nil {
 		// The outer error repeats the URL, with its query.
-		return fmt.Errorf("%w; check the worker's network and try again", errors.Unwrap(err))
+		return outage.IfUnreachable(service, fmt.Errorf("%w; check the worker's network", errors.Unwrap(err)))
 	}
 	defer resp.Body.Close()
 	switch code := resp.StatusCode; {
@@ -130,16 +133,18 @@ func try(browser *http.Client, req *http.Request, read func(*http.Response) erro
 		if large, ok := errors.AsType[*http.MaxBytesError](err); ok {
 			return backoff.Permanent(fmt.Errorf("the answer is over the limit of %d MiB", large.Limit>>20))
 		}
-		return err
+		return outage.IfUnreachable(service, err)
 	case code == http.StatusNotFound:
 		return backoff.Permanent(errAbsent)
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
 		return backoff.Permanent(fmt.Errorf("status %d: %s", code, tokenRemedy(req.URL.Host)))
 	case code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
-		if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
-			return fmt.Errorf("status %d: %w", code, backoff.RetryAfter(min(seconds, maxRetryAfter)))
+		if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil && seconds > maxRetryAfter {
+			return backoff.Permanent(outage.Of(service, fmt.Errorf("status %d: it asks for a wait of %d s", code, seconds)))
+		} else if err == nil {
+			return outage.Of(service, fmt.Errorf("status %d: %w", code, backoff.RetryAfter(seconds)))
 		}
-		return fmt.Errorf("status %d: try again later", code)
+		return outage.Of(service, fmt.Errorf("status %d", code))
 	default:
 		return backoff.Permanent(fmt.Errorf("status %d: tell whoever runs the source", code))
 	}

@@ -18,6 +18,8 @@ import (
 	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hc-install/product"
 	"github.com/hashicorp/hc-install/releases"
+
+	"github.com/terraweft/weft/worker/internal/outage"
 )
 
 const (
@@ -70,10 +72,11 @@ func (b *Box) download(ctx context.Context, k kind, want *version.Version, path 
 // the zip's hash, but loses the error of a wrong hash or a failed unzip. So it
 // gets an empty folder, and what it leaves there is checked.
 func (b *Box) fetchTerraform(ctx context.Context, want *version.Version, archive *os.File) (unpacked string, err error) {
+	keeper := &zipKeeper{next: b.transport(), kept: archive}
 	release := releases.ExactVersion{
 		Product: product.Terraform, Version: want, InstallDir: filepath.Dir(archive.Name()), Timeout: downloadTimeout,
 		ApiBaseURL: strings.TrimRight(b.DownloadURL, "/"), ArmoredPublicKey: b.terraformKey,
-		HTTPClient: &http.Client{Transport: zipKeeper{b.transport(), archive}},
+		HTTPClient: &http.Client{Transport: keeper},
 	}
 	unpacked, err = release.Install(ctx)
 	if errors.Is(err, os.ErrNotExist) {
@@ -81,9 +84,12 @@ func (b *Box) fetchTerraform(ctx context.Context, want *version.Version, archive
 	}
 	// hc-install quotes whole URLs, and this error is shown in the merge request.
 	if site, _ := url.Parse(b.DownloadURL); err != nil && site != nil && site.User != nil {
-		return "", errors.New(strings.ReplaceAll(err.Error(), site.User.String()+"@", ""))
+		err = errors.New(strings.ReplaceAll(err.Error(), site.User.String()+"@", ""))
 	}
-	return unpacked, err
+	if err != nil && keeper.down {
+		return "", outage.Of(service, err)
+	}
+	return unpacked, outage.IfUnreachable(service, err)
 }
 
 // seal checks the binary against its entry in the zip, and makes it durable and executable.
@@ -115,10 +121,12 @@ func seal(path, archive string) error {
 type zipKeeper struct {
 	next http.RoundTripper
 	kept io.Writer
+	down bool // by the last request, whose cause hc-install does not pass on
 }
 
-func (k zipKeeper) RoundTrip(request *http.Request) (*http.Response, error) {
+func (k *zipKeeper) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := k.next.RoundTrip(request)
+	k.down = outage.Is(outage.IfUnreachable(service, err)) || err == nil && outage.Overloaded(response.StatusCode)
 	if err == nil && response.StatusCode == http.StatusOK && strings.Contains(response.Header.Get("Content-Type"), "zip") {
 		response.Body = struct {
 			io.Reader

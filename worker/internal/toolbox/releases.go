@@ -18,10 +18,13 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 	"github.com/hashicorp/go-version"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/terraweft/weft/worker/internal/outage"
 )
 
 const (
 	terraformSite = "https://releases.hashicorp.com"
+	service       = "the download site"
 
 	listLifetime     = 5 * time.Minute
 	failureLifetime  = 30 * time.Second // spares each job of a large run its own wait for a site that is down
@@ -117,18 +120,18 @@ func (b *Box) fetch(ctx context.Context, address string, into io.Writer, maxByte
 		err = failure.Err
 	}
 	if err != nil {
-		return fmt.Errorf("GET %s: %w", &shown, err)
+		return outage.IfUnreachable(service, fmt.Errorf("GET %s: %w", &shown, err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("GET %s: status %d", &shown, response.StatusCode)
+		return outage.IfOverloaded(service, response.StatusCode, fmt.Errorf("GET %s: status %d", &shown, response.StatusCode))
 	}
 	_, err = io.Copy(into, http.MaxBytesReader(nil, response.Body, maxBytes))
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		err = fmt.Errorf("the answer is over the limit of %d MiB", maxBytes>>20)
 	}
 	if err != nil {
-		return fmt.Errorf("GET %s: %w", &shown, err)
+		return outage.IfUnreachable(service, fmt.Errorf("GET %s: %w", &shown, err))
 	}
 	return nil
 }
@@ -138,6 +141,10 @@ func (b *Box) transport() http.RoundTripper {
 	return &retryablehttp.RoundTripper{Client: &retryablehttp.Client{
 		HTTPClient: &http.Client{Transport: b.Transport},
 		RetryMax:   maxRetries, RetryWaitMin: 250 * time.Millisecond, RetryWaitMax: time.Second,
-		CheckRetry: retryablehttp.DefaultRetryPolicy, Backoff: retryablehttp.DefaultBackoff, ErrorHandler: retryablehttp.PassthroughErrorHandler,
+		CheckRetry: retryablehttp.DefaultRetryPolicy, ErrorHandler: retryablehttp.PassthroughErrorHandler,
+		// A job does not hold its slot for a long Retry-After.
+		Backoff: func(shortest, longest time.Duration, try int, response *http.Response) time.Duration {
+			return min(longest, retryablehttp.DefaultBackoff(shortest, longest, try, response))
+		},
 	}}
 }

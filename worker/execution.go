@@ -1,0 +1,124 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/terraweft/weft/observability"
+	"github.com/terraweft/weft/protocol"
+	"github.com/terraweft/weft/worker/internal/claims"
+	"github.com/terraweft/weft/worker/internal/isolation"
+	"github.com/terraweft/weft/worker/internal/joblog"
+	"github.com/terraweft/weft/worker/internal/jobs"
+)
+
+const (
+	// lastWords is how long a stopped job may take over its uploads, and again over its result.
+	lastWords = 5 * time.Second
+	// A started job's log is offered to the object store for logPatience. It holds the result back for logWait.
+	logPatience = 15 * time.Minute
+	logWait     = 5 * time.Second
+)
+
+// execution is a claimed job, with the files that stay until its result is delivered.
+type execution struct {
+	claim   *claims.Claim
+	scratch *jobs.Scratch
+	output  *joblog.Log
+	log     *slog.Logger
+
+	logSent   chan struct{} // closed once the log's upload has ended, either way
+	giveUpLog context.CancelFunc
+}
+
+// begin must be followed by run and close, unless it fails.
+func (w *Worker) begin(claim *claims.Claim, user *isolation.User, log *slog.Logger) (*execution, error) {
+	scratch, err := w.runner.NewScratch(user)
+	if err != nil {
+		return nil, err
+	}
+	output, err := joblog.Create(scratch.File(protocol.ArtifactLog), w.liveLog(claim), w.runner.Secrets()...)
+	if err != nil {
+		scratch.Remove()
+		return nil, err
+	}
+	fmt.Fprintf(output, "Running a %s job of %s on worker %s.\n", claim.Spec.Kind, claim.Spec.MR, w.caller.Worker)
+	return &execution{claim: claim, scratch: scratch, output: output, log: log, logSent: make(chan struct{})}, nil
+}
+
+// run does the job and uploads its artifacts. The error of a job that was stopped is ctx's cause.
+func (e *execution) run(ctx context.Context, runner *jobs.Runner) (protocol.Result, error) {
+	claim := e.claim
+	report, err := runner.Run(ctx, jobs.Job{Spec: claim.Spec, Scratch: e.scratch, Log: e.output, Mask: e.output.Mask(), Dispatcher: claim})
+
+	sending, cancel := outlast(ctx, claim)
+	defer cancel()
+	sending, span := observability.Start(sending, "upload")
+	defer observability.End(span, nil)
+	for _, artifact := range report.Artifacts {
+		if err == nil {
+			err = claim.Upload(sending, artifact, e.scratch.File(artifact))
+		}
+	}
+	if err != nil && ctx.Err() != nil && !claim.Started() && !claims.Refused(err) {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		fmt.Fprintf(e.output, "\nThe job ends here: %v\n", err)
+	}
+	e.sendLog(sending)
+	return report.Result, err
+}
+
+// sendLog may leave a started job's upload going: the result counts for more than the log.
+func (e *execution) sendLog(ctx context.Context) {
+	incomplete := e.output.Complete()
+	upload := func(ctx context.Context, patience time.Duration) {
+		defer close(e.logSent)
+		err := e.claim.UploadWithin(ctx, patience, protocol.ArtifactLog, e.scratch.File(protocol.ArtifactLog))
+		if err = errors.Join(incomplete, err); err != nil {
+			e.log.Warn("the job's log was not kept whole", "error", err)
+		}
+	}
+	if !e.claim.Started() {
+		upload(ctx, 0)
+		return
+	}
+	e.claim.FreshenURLs(ctx)
+	ctx, e.giveUpLog = context.WithCancel(context.WithoutCancel(ctx))
+	go upload(ctx, logPatience)
+	select {
+	case <-e.logSent:
+	case <-time.After(logWait):
+	}
+}
+
+// close waits for the log's upload, though not for long once working has ended, and removes the job's files.
+func (e *execution) close(working context.Context) {
+	if e.giveUpLog != nil {
+		defer e.giveUpLog()
+		defer context.AfterFunc(working, func() { time.AfterFunc(lastWords, e.giveUpLog) })()
+	}
+	<-e.logSent
+	_ = e.output.Close() // sendLog has reported this
+	e.scratch.Remove()
+}
+
+// outlast returns a context for telling the dispatcher about a job. It ends
+// lastWords after ctx or, for an apply that has started, never.
+func outlast(ctx context.Context, claim *claims.Claim) (context.Context, context.CancelFunc) {
+	lasting, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	if !claim.Started() {
+		go func() {
+			select {
+			case <-ctx.Done():
+				time.AfterFunc(lastWords, func() { cancel(context.Cause(ctx)) })
+			case <-lasting.Done():
+			}
+		}()
+	}
+	return lasting, func() { cancel(nil) }
+}
