@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -106,9 +107,10 @@ func newCluster(t *testing.T, weft string, store testkit.S3Server) *cluster {
 func (c *cluster) add(t *testing.T, role fleet.Role, number int, flags ...string) *member {
 	t.Helper()
 	link := c.NewLink()
-	url, err := c.nats.Through(link)
+	var err error
+	c.NATS, err = c.nats.Through(link)
 	must(t, err)
-	p, err := c.Add(role, fmt.Sprintf("%s-%d", role, number), append(flags, "--nats-url="+url)...)
+	p, err := c.Add(role, fmt.Sprintf("%s-%d", role, number), flags...)
 	must(t, err)
 	return &member{Process: p, links: []*fleet.Link{link}}
 }
@@ -119,9 +121,13 @@ func (c *cluster) addDispatchers(t *testing.T, store testkit.S3Server) {
 	must(t, os.WriteFile(repos, []byte(reposYAML), 0o600))
 	endpoint, err := c.s3.To(strings.TrimPrefix(store.Endpoint, "http://"))
 	must(t, err)
+	var monitors []string
+	for _, node := range c.nats {
+		monitors = append(monitors, node.URL)
+	}
 	for i := range dispatchers {
 		m := c.add(t, fleet.Dispatcher, i+1, fmt.Sprint("--nats-replicas=", natsNodes), "--poll-interval=2s",
-			"--repo-config="+repos, "--s3-bucket="+store.Bucket, "--s3-endpoint=http://"+endpoint)
+			"--nats-monitor-url="+strings.Join(monitors, ","), "--repo-config="+repos, "--s3-bucket="+store.Bucket, "--s3-endpoint=http://"+endpoint)
 		c.dispatchers = append(c.dispatchers, m)
 		m.Args, m.Env = append(m.Args, "--atlantis-url="+c.dispatchers[0].URL), append(m.Env, store.Env()...)
 	}
@@ -205,32 +211,32 @@ func (m *member) mend() error {
 	return nil
 }
 
-// term is a dispatcher's time as the leader.
-type term struct {
-	leader *member
-	Time   time.Time `json:"time"`
+// logLine is when a dispatcher logged something. Logs aim faults and give figures; no check uses them.
+type logLine struct {
+	by   *member
+	Time time.Time `json:"time"`
 }
 
-// terms come from the dispatchers' logs. They aim faults and give figures; no check uses them.
-func (c *cluster) terms() (terms []term) {
+// logged returns the lines with that message, oldest first.
+func (c *cluster) logged(message string) (lines []logLine) {
+	field := fmt.Sprintf(`"msg":%q`, message)
 	for _, d := range c.dispatchers {
-		for line := range strings.Lines(d.Log()) {
-			if next := (term{leader: d}); strings.Contains(line, `"msg":"leading"`) && json.Unmarshal([]byte(line), &next) == nil {
-				terms = append(terms, next)
+		for text := range strings.Lines(d.Log()) {
+			if line := (logLine{by: d}); strings.Contains(text, field) && json.Unmarshal([]byte(text), &line) == nil {
+				lines = append(lines, line)
 			}
 		}
 	}
-	return terms
+	slices.SortFunc(lines, func(a, b logLine) int { return a.Time.Compare(b.Time) })
+	return lines
 }
 
+// terms are the times at which a dispatcher began to lead.
+func (c *cluster) terms() []logLine { return c.logged("leading") }
+
 func (c *cluster) leader() *member {
-	latest := term{leader: c.dispatchers[0]}
-	for _, term := range c.terms() {
-		if term.Time.After(latest.Time) {
-			latest = term
-		}
-	}
-	return latest.leader
+	terms := c.terms()
+	return terms[len(terms)-1].by
 }
 
 func (c *cluster) worker(name string) *member {

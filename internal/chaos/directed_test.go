@@ -154,7 +154,7 @@ func (c *cluster) withoutDispatchers(t *testing.T, work func()) {
 func (c *cluster) natsCLI(t *testing.T, args ...string) {
 	t.Helper()
 	cmd := exec.Command(testkit.Tool(t, "nats"), args...)
-	cmd.Env = []string{"HOME=" + t.TempDir(), "NATS_URL=" + c.NATS}
+	cmd.Env = []string{"HOME=" + t.TempDir(), "NATS_URL=nats://" + c.nats[0].Address}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("nats %s: %v\n%s", strings.Join(args, " "), err, out)
 	}

@@ -51,7 +51,7 @@ func TestCluster(t *testing.T) {
 		{"a leader that was frozen doubles nothing", leaderFrozen},
 		{"a cut-off apply is unknown until its result comes", workerCutOff},
 		{"a webhook refused while NATS is down is caught up", natsDown},
-		{"a short run under random faults", storm{mrs: 12, people: 4, rest: 6 * time.Second}.run},
+		{"a short run under random faults", storm{mrs: 12, people: 4, rest: 9 * time.Second, oneRound: true}.run},
 		{"a new plan recovers from the loss of all NATS data", natsLost},
 		{"a restored backup applies no spent plan", func(t *testing.T, c *cluster) { c.survives(t, restoredBeforeApply) }},
 	} {

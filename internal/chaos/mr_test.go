@@ -142,11 +142,13 @@ const (
 	unplanned standing = "failed or not planned"
 )
 
-var rowPattern = regexp.MustCompile("(?m)^(?:\\| )?`(\\w+)` [|·] ([^|·\n]*)")
+// rowPattern finds a project's only line, its row in a table, or its item in the list of those with no changes.
+var rowPattern = regexp.MustCompile("(?m)^(?:[|-] )?`(\\w+)` [|·] ([^|·\n]*)")
 
 func standingOf(status string) standing {
 	for prefix, standing := range map[string]standing{
-		"🔒": waiting, "⏳": working, "Ready": ready, "⚠️ Ready": ready, "✅": applied, "No changes": empty, "⚠️ Apply outcome unknown": unknown,
+		"🔒": waiting, "⏳": working, "Ready": ready, "⚠️ Ready": ready, "✅": applied,
+		"No changes": empty, "[log]": empty, "⚠️ Apply outcome unknown": unknown,
 	} {
 		if strings.HasPrefix(status, prefix) {
 			return standing

@@ -18,9 +18,18 @@ const (
 	claimsFile = "dispatcher/internal/runs/claims.go"
 )
 
+// grantToAnyone names the bundle even for a job that is over, so that the marker still has its key.
+const grantToAnyone = `func (m *Machine) Anyone(t Ticket) (Grant, protocol.Verdict) {
+	j := m.jobs[t.Job]
+	grant := m.grant(j)
+	grant.Spec.Bundle = j.run.mr.plans[j.Project].Result.Bundle
+	return grant, protocol.VerdictOK
+}
+`
+
 // noStartCheck lets any worker start, whatever has become of its claim and its lock.
 var noStartCheck = []patch{
-	{claimsFile, "// Renew keeps", "func (m *Machine) Anyone(t Ticket) (Grant, protocol.Verdict) { return m.grant(m.jobs[t.Job]), protocol.VerdictOK }\n\n// Renew keeps"},
+	{claimsFile, "// Renew keeps", grantToAnyone + "// Renew keeps"},
 	{callsFile, "ask := (*runs.Machine).Renew\n", "ask := (*runs.Machine).Renew\nif call == protocol.CallStart { ask = (*runs.Machine).Anyone }\n"},
 	{callsFile, "verdict = m.Start(ticket, seen)", "m.Start(ticket, seen); verdict = protocol.VerdictOK"},
 }

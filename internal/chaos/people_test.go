@@ -9,8 +9,12 @@ import (
 	"time"
 )
 
-// quietFor is how long a person sees no Terraform before believing that it has stopped.
-const quietFor = 3 * time.Second
+const (
+	// quietFor is how long a person sees no Terraform before believing that it has stopped.
+	quietFor = 3 * time.Second
+	// maxCommands is far more than any series of faults calls for.
+	maxCommands = 20
+)
 
 // person takes a merge request to its end, by what its comments and statuses show.
 type person struct {
@@ -32,6 +36,9 @@ func (c *cluster) newPerson(dice *rand.Rand) (*person, error) {
 
 func (p *person) work(ctx context.Context) error {
 	for ended := false; !ended; {
+		if len(p.commands) > maxCommands {
+			return fmt.Errorf("!%d gets nowhere:\n%s", p.Number, p.transcript())
+		}
 		var act func() error
 		if err := p.await(ctx, "there is something to do", func() bool { act, ended = p.next(ctx); return act != nil }); err != nil {
 			return err

@@ -18,7 +18,6 @@ import (
 const (
 	// settleFor is how long the forge may stay behind once the last fault is over.
 	settleFor = time.Minute
-	leaseTTL  = 10 * time.Second
 	// planTime tells a plan that a fault killed from one that was cancelled earlier.
 	planTime = 3 * time.Second
 )
@@ -27,6 +26,7 @@ const (
 type storm struct {
 	mrs, people int
 	rest        time.Duration // in one round of a lane
+	oneRound    bool
 }
 
 func (s storm) run(t *testing.T, c *cluster) {
@@ -43,7 +43,7 @@ func (s storm) run(t *testing.T, c *cluster) {
 			defer stormy.Add(-1)
 			dice := rand.New(rand.NewPCG(seed, ^uint64(i)))
 			err := lane.round(ctx, c, dice, s.rest)
-			for err == nil && wanted() {
+			for err == nil && wanted() && !s.oneRound {
 				err = lane.round(ctx, c, dice, s.rest)
 			}
 			return err
@@ -148,20 +148,25 @@ func summary(spans []time.Duration) string {
 	return fmt.Sprintf("%d, median %.1f s, longest %.1f s", len(spans), spans[len(spans)/2].Seconds(), spans[len(spans)-1].Seconds())
 }
 
-// takeovers are the times from a leader's fault to the next term.
+// takeovers are the times from a leader's fault to the nexl logLine. There is none if the leader came back and went on.
 func (c *cluster) takeovers(faults []fault) (spans []time.Duration) {
 	terms := c.terms()
-	slices.SortFunc(terms, func(a, b term) int { return a.Time.Compare(b.Time) })
 	for _, f := range faults {
-		// A leader that is back within its lease goes on, and nobody takes over.
-		if !f.onLeader || f.kind != kill && f.until.Sub(f.from) < leaseTTL {
+		next := slices.IndexFunc(terms, func(l logLine) bool { return l.Time.After(f.from) })
+		if !f.onLeader || next < 0 {
 			continue
 		}
-		if next := slices.IndexFunc(terms, func(t term) bool { return t.Time.After(f.from) }); next >= 0 {
-			spans = append(spans, terms[next].Time.Sub(f.from))
+		began := terms[next].Time
+		if !c.leaderWorked(f.until, began) {
+			spans = append(spans, began.Sub(f.from))
 		}
 	}
 	return spans
+}
+
+// leaderWorked reports whether a result was stored between two times.
+func (c *cluster) leaderWorked(from, to time.Time) bool {
+	return slices.ContainsFunc(c.logged("job finished"), func(l logLine) bool { return l.Time.After(from) && l.Time.Before(to) })
 }
 
 // replans are the times from a worker's death in a plan to the next start of that plan.

@@ -41,7 +41,7 @@ type Node struct {
 // Cluster is several NATS servers that sync every write.
 type Cluster []*Node
 
-// AddCluster prepares a cluster of the nats-server program, and leads the processes that are added later to it.
+// AddCluster prepares a cluster of the nats-server program.
 func (f *Fleet) AddCluster(binary string, size int) (Cluster, error) {
 	cluster := make(Cluster, size)
 	addresses, err := freeAddresses(3*size + 1)
@@ -69,8 +69,7 @@ func (f *Fleet) AddCluster(binary string, size int) (Cluster, error) {
 			return nil, err
 		}
 	}
-	f.NATS, err = cluster.url(func(address string) (string, error) { return address, nil })
-	return cluster, err
+	return cluster, nil
 }
 
 // connect gives each pair of nodes a link, and returns each node's routes.
@@ -109,13 +108,11 @@ func freeAddresses(n int) ([]string, error) {
 	return addresses, nil
 }
 
-// Through returns a value for --nats-url that reaches every node by the link.
-func (c Cluster) Through(link *Link) (string, error) { return c.url(link.To) }
-
-func (c Cluster) url(via func(address string) (string, error)) (string, error) {
+// Through returns a value for [Fleet.NATS] that reaches every node by the link.
+func (c Cluster) Through(link *Link) (string, error) {
 	urls := make([]string, len(c))
 	for i, node := range c {
-		address, err := via(node.Address)
+		address, err := link.To(node.Address)
 		if err != nil {
 			return "", err
 		}
