@@ -5,8 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/terraweft/weft/internal/lazy"
 )
 
 // Forge names a kind of code host.
@@ -100,10 +101,10 @@ func (t Token) Attempt() AttemptID { return AttemptID(DigestOf([]byte(t))[:32]) 
 // serves as the secret part of the links to the job's output.
 type AttemptID string
 
-var attemptPattern = regexp.MustCompile(`^[0-9a-f]{32}$`)
+var attemptPattern = lazy.Regexp(`^[0-9a-f]{32}$`)
 
 // Valid reports whether the id has the form that Token.Attempt gives.
-func (a AttemptID) Valid() bool { return attemptPattern.MatchString(string(a)) }
+func (a AttemptID) Valid() bool { return attemptPattern().MatchString(string(a)) }
 
 // Pool names a group of workers that share a queue.
 type Pool string
@@ -114,10 +115,10 @@ const DefaultPool Pool = "default"
 // WorkerName names one worker process.
 type WorkerName string
 
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
+var namePattern = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 
 // ValidName reports whether a pool's or worker's name can stand in a subject.
-func ValidName[T Pool | WorkerName](name T) bool { return namePattern.MatchString(string(name)) }
+func ValidName[T Pool | WorkerName](name T) bool { return namePattern().MatchString(string(name)) }
 
 // maxKeyToken keeps a key far below NATS's limit on a protocol line.
 const maxKeyToken = 200

@@ -1,12 +1,12 @@
 package repoconfig
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/google/shlex"
 
+	"github.com/terraweft/weft/internal/lazy"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -14,9 +14,9 @@ import (
 const maxQuoting = 3
 
 var (
-	fileFlag = regexp.MustCompile(`(?:^|=)--?(var-file|backend-config)(=|$)`)
+	fileFlag = lazy.Regexp(`(?:^|=)--?(var-file|backend-config)(=|$)`)
 	// computed is a command substitution, or a variable with an operator.
-	computed = regexp.MustCompile(`\$\((?:[^()]|\([^()]*\))*\)|\$\{\w*[^\w}][^}]*\}|` + "`[^`]*`")
+	computed = lazy.Regexp(`\$\((?:[^()]|\([^()]*\))*\)|\$\{\w*[^\w}][^}]*\}|` + "`[^`]*`")
 )
 
 // FlagFiles returns the files that the server's workflows name, of those that the repository may use.
@@ -66,7 +66,7 @@ func (w Workflow) flagFiles() (files []string) {
 
 // blankComputed puts a plain variable in place of what only a shell can work out, unless a flag is within it.
 func blankComputed(text string) string {
-	return computed.ReplaceAllStringFunc(text, func(part string) string {
+	return computed().ReplaceAllStringFunc(text, func(part string) string {
 		if strings.Contains(part, "-var-file") || strings.Contains(part, "-backend-config") {
 			return " " + strings.Trim(part, "$()`") + " "
 		}
@@ -91,7 +91,7 @@ func filesAmong(words []string, level int) (files []string) {
 		if level < maxQuoting && strings.ContainsAny(word, " \t") {
 			files = append(files, filesAmong(shellWords(word), level+1)...)
 		}
-		at := fileFlag.FindStringSubmatchIndex(word)
+		at := fileFlag().FindStringSubmatchIndex(word)
 		if at == nil {
 			continue
 		}

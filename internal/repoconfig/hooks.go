@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/terraweft/weft/internal/yamlfile"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -19,17 +20,17 @@ type hook struct {
 }
 
 func (r *reader) hook(f field) (h hook) {
-	found := r.object(f, "a hook", r.withScript(&h.Script, "run", keys{
+	found := r.Object(f, "a hook", r.withScript(&h.Script, "run", keys{
 		"description": func(f field) { h.Description = r.text(f) },
 		"commands":    func(f field) { h.commands = r.hookCommands(f) },
 	}))
-	r.require(f, "a hook", found, "run")
+	r.Require(f, "a hook", found, "run")
 	return h
 }
 
 func (r *reader) hookCommands(f field) []string {
 	var text string
-	if f.is(yaml.SequenceNode) {
+	if f.Is(yaml.SequenceNode) {
 		text = strings.Join(listOf(r, f, r.text), ",")
 	} else {
 		text = r.text(f)
@@ -37,7 +38,7 @@ func (r *reader) hookCommands(f field) []string {
 	names := commandNames(text)
 	for _, name := range names {
 		if !slices.Contains(hookCommands, name) {
-			r.refuse(f.at, "%s is not a command%s", quote(name), r.hint(name, hookCommands))
+			r.Refuse(f.At, "%s is not a command%s", yamlfile.Quote(name), r.Hint(name, hookCommands))
 		}
 	}
 	return names

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/terraweft/weft/internal/yamlfile"
 )
 
 // overridable are the words of allowed_overrides.
@@ -33,7 +35,7 @@ type option struct {
 
 // withSharedOptions adds the keys that a server's entry, the top of a repository's file and a project all have.
 func (r *reader) withSharedOptions(to *[]option, valid keys) keys {
-	add := func(f field, set func(*options)) { *to = append(*to, option{f.key, f.at, set}) }
+	add := func(f field, set func(*options)) { *to = append(*to, option{f.Key, f.At, set}) }
 	valid["delete_source_branch_on_merge"] = func(f field) {
 		on := r.boolean(f)
 		add(f, func(o *options) { o.deleteSourceBranch = on })
@@ -45,7 +47,7 @@ func (r *reader) withSharedOptions(to *[]option, valid keys) keys {
 	}
 	valid["repo_locks"] = func(f field) {
 		mode := LockOnPlan
-		r.object(f, "repo_locks", keys{"mode": func(f field) { mode = oneOf(r, f, LockOnPlan, LockOnApply, LockDisabled) }})
+		r.Object(f, "repo_locks", keys{"mode": func(f field) { mode = oneOf(r, f, LockOnPlan, LockOnApply, LockDisabled) }})
 		add(f, func(o *options) { o.locking = mode })
 	}
 	return valid
@@ -56,7 +58,7 @@ func (r *reader) withOptions(to *[]option, valid keys) keys {
 	valid["repo_locking"] = func(f field) {
 		on := r.boolean(f)
 		// It goes first, so that repo_locks, which replaces it, wins.
-		*to = slices.Insert(*to, 0, option{f.key, f.at, func(o *options) {
+		*to = slices.Insert(*to, 0, option{f.Key, f.At, func(o *options) {
 			if !on {
 				o.locking = LockDisabled
 			} else if o.locking == LockDisabled {
@@ -69,11 +71,11 @@ func (r *reader) withOptions(to *[]option, valid keys) keys {
 	valid["import_requirements"] = r.requirements(to, func(o *options) *requirements { return &o.imports })
 	valid["policy_check"] = func(f field) {
 		on := r.boolean(f)
-		*to = append(*to, option{f.key, f.at, func(o *options) { o.policyCheck, o.policyCheckSet = on, true }})
+		*to = append(*to, option{f.Key, f.At, func(o *options) { o.policyCheck, o.policyCheckSet = on, true }})
 	}
 	valid["custom_policy_check"] = func(f field) {
 		on := r.boolean(f)
-		*to = append(*to, option{f.key, f.at, func(o *options) { o.customPolicyCheck = on }})
+		*to = append(*to, option{f.Key, f.At, func(o *options) { o.customPolicyCheck = on }})
 	}
 	return r.withSharedOptions(to, valid)
 }
@@ -99,24 +101,24 @@ func (r *reader) requirements(to *[]option, of func(*options) *requirements) fun
 		names := listOf(r, f, func(f field) Requirement { return oneOf(r, f, Approved, Mergeable, Undiverged, "policies_passed") })
 		// In Atlantis an entry's [] leaves an earlier list in force, so a file may rest on that.
 		if len(names) == 0 && !r.untrusted {
-			if r.required[f.key] {
-				r.announce(f.at, "%s: [] does not clear an earlier entry's list; to clear it, write [policies_passed]", f.key)
+			if r.required[f.Key] {
+				r.Announce(f.At, "%s: [] does not clear an earlier entry's list; to clear it, write [policies_passed]", f.Key)
 			}
 			return
 		}
 		set := requirements{slices.Contains(names, Approved), slices.Contains(names, Mergeable), slices.Contains(names, Undiverged)}
-		r.required[f.key] = r.required[f.key] || set != requirements{}
-		*to = append(*to, option{f.key, f.at, func(o *options) { *of(o) = set }})
+		r.required[f.Key] = r.required[f.Key] || set != requirements{}
+		*to = append(*to, option{f.Key, f.At, func(o *options) { *of(o) = set }})
 	}
 }
 
 // isBlank reports whether a value holds nothing but nulls, empty lists and empty text.
 func isBlank(node *yaml.Node) bool {
-	node = resolve(node)
+	node = yamlfile.Resolve(node)
 	for i, child := range node.Content {
 		if isKey := node.Kind == yaml.MappingNode && i%2 == 0; !isKey && !isBlank(child) {
 			return false
 		}
 	}
-	return isNull(node) || node.Value == ""
+	return yamlfile.IsNull(node) || node.Value == ""
 }

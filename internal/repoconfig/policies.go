@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-version"
+
+	"github.com/terraweft/weft/internal/yamlfile"
 )
 
 // Every set's name and result are stored with every plan, hence these limits.
@@ -74,25 +76,25 @@ func (e entry) mayBeCustom() bool {
 }
 
 func (r *reader) policies(f field) (p Policies) {
-	found := r.object(f, "policies", r.withApproval(&p.Approval, keys{
+	found := r.Object(f, "policies", r.withApproval(&p.Approval, keys{
 		"conftest_version": func(f field) { p.RegoV0 = r.isBeforeRegoV1(f) },
 		"policy_sets":      func(field) {}, // read below, once the top level is known
 	}))
 	sets := found["policy_sets"]
-	if !sets.isSet() {
+	if !sets.IsSet() {
 		return p
 	}
 	lines := map[string]int{}
 	p.Sets = listOf(r, sets, func(f field) PolicySet {
 		set := r.policySet(f, p.Approval)
 		if first := lines[set.Name]; first > 0 && set.Name != "" {
-			r.refuse(f.at, "the policy set %s is also on line %d; rename one of them", quote(set.Name), first)
+			r.Refuse(f.At, "the policy set %s is also on line %d; rename one of them", yamlfile.Quote(set.Name), first)
 		}
-		lines[set.Name] = cmp.Or(lines[set.Name], f.at.line)
+		lines[set.Name] = cmp.Or(lines[set.Name], f.At.Line)
 		return set
 	})
 	if len(p.Sets) > maxPolicySets {
-		r.refuse(sets.at, "there are more than %d policy sets; join those that have the same owners", maxPolicySets)
+		r.Refuse(sets.At, "there are more than %d policy sets; join those that have the same owners", maxPolicySets)
 	}
 	return p
 }
@@ -108,24 +110,24 @@ func (r *reader) isBeforeRegoV1(f field) bool {
 	if err != nil {
 		return false
 	}
-	r.announce(f.at, "conftest_version only chooses which version of Rego is tried first: Weft evaluates policies itself")
+	r.Announce(f.At, "conftest_version only chooses which version of Rego is tried first: Weft evaluates policies itself")
 	return slices.Compare(parsed.Segments(), []int{0, 60, 0}) < 0
 }
 
 func (r *reader) policySet(f field, top Approval) PolicySet {
 	const what = "a policy set"
 	set := PolicySet{Approval: top}
-	found := r.object(f, what, r.withApproval(&set.Approval, keys{
+	found := r.Object(f, what, r.withApproval(&set.Approval, keys{
 		"name":   func(f field) { set.Name = r.checked(f, setNameFault) },
 		"source": func(f field) { r.checked(f, sourceFault) },
 		"path": func(f field) {
 			if set.Path = r.checked(f, textFault); set.Path != "" && !filepath.IsAbs(set.Path) {
-				r.announce(f.at, "path %s is read from the dispatcher's working folder, never from a repository", quote(set.Path))
+				r.Announce(f.At, "path %s is read from the dispatcher's working folder, never from a repository", yamlfile.Quote(set.Path))
 			}
 		},
 	}))
-	r.require(f, what, found, "name")
-	r.require(f, what, found, "path")
+	r.Require(f, what, found, "name")
+	r.Require(f, what, found, "path")
 	return set
 }
 
@@ -147,7 +149,7 @@ func sourceFault(text string) string {
 func (r *reader) withApproval(a *Approval, valid keys) keys {
 	owner := func(f field) string { return strings.TrimPrefix(r.checked(f, textFault), "@") }
 	valid["owners"] = func(f field) {
-		r.object(f, "owners", keys{
+		r.Object(f, "owners", keys{
 			"users": func(f field) { a.Users = slices.Concat(a.Users, listOf(r, f, owner)) },
 			"teams": func(f field) { a.Teams = slices.Concat(a.Teams, listOf(r, f, owner)) },
 		})
@@ -156,7 +158,7 @@ func (r *reader) withApproval(a *Approval, valid keys) keys {
 		if count, ok := r.integer(f); count > 0 {
 			a.Count = count
 		} else if ok {
-			r.announce(f.at, "approve_count %d has no effect: failures always need an approval", count)
+			r.Announce(f.At, "approve_count %d has no effect: failures always need an approval", count)
 		}
 	}
 	valid["sticky_policy_approvals"] = func(f field) { a.Sticky = r.boolean(f) }
@@ -167,7 +169,7 @@ func (r *reader) withApproval(a *Approval, valid keys) keys {
 
 func (r *reader) teamAuthz(f field) *TeamAuthz {
 	var program TeamAuthz
-	r.object(f, "team_authz", keys{
+	r.Object(f, "team_authz", keys{
 		"command": func(f field) { program.Command = strings.TrimSpace(r.text(f)) },
 		"args":    func(f field) { program.Args = listOf(r, f, r.text) },
 	})
@@ -175,7 +177,7 @@ func (r *reader) teamAuthz(f field) *TeamAuthz {
 		return &program
 	}
 	if len(program.Args) > 0 {
-		r.refuse(f.at, `team_authz needs "command"`)
+		r.Refuse(f.At, `team_authz needs "command"`)
 	}
 	return nil
 }

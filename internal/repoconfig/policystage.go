@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/shlex"
 
+	"github.com/terraweft/weft/internal/yamlfile"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -15,13 +16,13 @@ func (r *reader) conftestArgs(f field, args []string) (words []string) {
 	for _, arg := range args {
 		split, err := shlex.Split(arg)
 		if err != nil {
-			r.refuse(f.at, "extra_args: %s cannot be split into words: %v", quote(arg), err)
+			r.Refuse(f.At, "extra_args: %s cannot be split into words: %v", yamlfile.Quote(arg), err)
 		}
 		words = append(words, split...)
 	}
 	readsFiles := func(word string) bool { return strings.HasPrefix(word, "-d") || strings.HasPrefix(word, "--data") }
 	if r.untrusted && slices.ContainsFunc(words, readsFiles) {
-		r.refuse(f.at, "--data names files on the dispatcher's host, which only the server's workflows may do; remove it")
+		r.Refuse(f.At, "--data names files on the dispatcher's host, which only the server's workflows may do; remove it")
 	}
 	return words
 }

@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/terraweft/weft/internal/yamlfile"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -67,7 +68,7 @@ func admits(pattern *regexp.Regexp, branch string) bool {
 func ParseRepo(name string, data []byte) (*Repo, error) {
 	r := newReader(name)
 	repo := r.repo(data)
-	if err := r.err(); err != nil {
+	if err := r.Err(); err != nil {
 		return nil, err
 	}
 	return repo, nil
@@ -75,13 +76,13 @@ func ParseRepo(name string, data []byte) (*Repo, error) {
 
 func (r *reader) repo(data []byte) *Repo {
 	r.untrusted = true
-	repo := &Repo{file: r.file}
-	top, ok := r.document(data)
+	repo := &Repo{file: r.File()}
+	top, ok := r.Document(data)
 	if !ok {
 		return repo
 	}
-	file := field{"the file", position{1, 1}, top}
-	found := r.object(file, "a repository's file", r.withSharedOptions(&repo.options, keys{
+	file := field{Key: "the file", At: position{Line: 1, Column: 1}, Node: top}
+	found := r.Object(file, "a repository's file", r.withSharedOptions(&repo.options, keys{
 		"version":                 r.version,
 		"projects":                func(f field) { repo.Projects = r.projects(f) },
 		"workflows":               func(field) {}, // read below, once the version is known
@@ -95,23 +96,23 @@ func (r *reader) repo(data []byte) *Repo {
 		"emoji_reaction":                r.unused("the server's --emoji-reaction chooses the emoji"),
 		"abort_on_execution_order_fail": r.unused("a failure always skips the projects that come after it"),
 	}))
-	if !found["version"].isSet() && (top == nil || file.is(yaml.MappingNode)) {
-		r.refuse(file.at, `the file needs a version; add the line "version: 3"`)
+	if !found["version"].IsSet() && (top == nil || file.Is(yaml.MappingNode)) {
+		r.Refuse(file.At, `the file needs a version; add the line "version: 3"`)
 	}
 	_, repo.ListsProjects = found["projects"]
-	repo.workflows, repo.workflowsAt = r.workflows(found["workflows"]), found["workflows"].at
+	repo.workflows, repo.workflowsAt = r.workflows(found["workflows"]), found["workflows"].At
 	if _, defined := repo.workflows[defaultWorkflow]; defined &&
 		!slices.ContainsFunc(repo.Projects, func(p Project) bool { return p.workflow.name == defaultWorkflow }) {
-		r.announce(repo.workflowsAt, `the workflow "default" has no effect: in a repository's file it serves only projects that say "workflow: default"`)
+		r.Announce(repo.workflowsAt, `the workflow "default" has no effect: in a repository's file it serves only projects that say "workflow: default"`)
 	}
-	repo.Notices = sorted(r.notices)
+	repo.Notices = r.Notices()
 	return repo
 }
 
 func (r *reader) version(f field) {
 	number, ok := r.integer(f)
 	if ok && number != 2 && number != 3 {
-		r.refuse(f.at, "version must be 3 or 2, not %d", number)
+		r.Refuse(f.At, "version must be 3 or 2, not %d", number)
 	}
 	r.legacy = number == 2
 }
@@ -128,15 +129,15 @@ func (r *reader) projects(f field) []Project {
 	slices.Sort(names)
 	for _, used := range dependencies {
 		if _, defined := slices.BinarySearch(names, used.name); !defined && used.name != "" {
-			r.refuse(used.at, "depends_on: no project has the name %s%s", quote(used.name), r.hint(used.name, names))
+			r.Refuse(used.at, "depends_on: no project has the name %s%s", yamlfile.Quote(used.name), r.Hint(used.name, names))
 		}
 	}
 	return projects
 }
 
 func (r *reader) project(f field, dependencies *[]reference) Project {
-	p := Project{Line: f.at.line, column: f.at.column, Autoplan: true}
-	found := r.object(f, "a project", r.withOptions(&p.options, keys{
+	p := Project{Line: f.At.Line, column: f.At.Column, Autoplan: true}
+	found := r.Object(f, "a project", r.withOptions(&p.options, keys{
 		"name":                   func(f field) { p.Name = r.checked(f, nameFault) },
 		"workspace":              func(f field) { p.Workspace = r.checked(f, workspaceFault) },
 		"branch":                 func(f field) { p.Branch = r.branch(f) },
@@ -157,16 +158,16 @@ func (r *reader) project(f field, dependencies *[]reference) Project {
 			}
 		},
 	}))
-	r.require(f, "a project", found, "dir")
+	r.Require(f, "a project", found, "dir")
 	if p.Name != "" && p.IsGlob() {
-		r.refuse(found["name"].at, "a project whose dir is a pattern cannot have a name, since it stands for several; remove the name")
+		r.Refuse(found["name"].At, "a project whose dir is a pattern cannot have a name, since it stands for several; remove the name")
 	}
 	p.Workspace = cmp.Or(p.Workspace, protocol.DefaultWorkspace)
 	return p
 }
 
 func (r *reader) autoplan(f field, p *Project) {
-	r.object(f, "autoplan", keys{
+	r.Object(f, "autoplan", keys{
 		"enabled": func(f field) { p.Autoplan = r.boolean(f) },
 		"when_modified": func(f field) {
 			p.WhenModified = listOf(r, f, func(f field) string { return strings.TrimSpace(r.checked(f, whenModifiedFault)) })
@@ -180,12 +181,12 @@ func (r *Repo) CheckUnique(targetBranch string) error {
 	if r == nil {
 		return nil
 	}
-	found := newFindings(r.file)
+	found := yamlfile.NewReader(r.file, limits)
 	r.checkUnique(found, targetBranch)
-	return found.err()
+	return found.Err()
 }
 
-func (r *Repo) checkUnique(found *findings, targetBranch string) {
+func (r *Repo) checkUnique(found *yamlfile.Reader, targetBranch string) {
 	seen := firstLines{}
 	for _, p := range r.Projects {
 		if !p.OnBranch(targetBranch) || p.Dir == "" {
@@ -195,13 +196,13 @@ func (r *Repo) checkUnique(found *findings, targetBranch string) {
 		if targetBranch == "" {
 			branch = p.Branch
 		}
-		here := position{p.Line, p.column}
+		here := position{Line: p.Line, Column: p.column}
 		first := seen.add(protocol.Project{Dir: p.Dir, Workspace: p.Workspace}, branch, p.Line)
 		if p.Name == "" && first > 0 {
-			found.refuse(here, "dir %s with workspace %s is also on line %d; give each project a name, or remove one", quote(p.Dir), quote(p.Workspace), first)
+			found.Refuse(here, "dir %s with workspace %s is also on line %d; give each project a name, or remove one", yamlfile.Quote(p.Dir), yamlfile.Quote(p.Workspace), first)
 		}
 		if first := seen.add(protocol.Project{Name: p.Name}, branch, p.Line); p.Name != "" && first > 0 {
-			found.refuse(here, "the name %s is also on line %d; rename one of the projects", quote(p.Name), first)
+			found.Refuse(here, "the name %s is also on line %d; rename one of the projects", yamlfile.Quote(p.Name), first)
 		}
 	}
 }

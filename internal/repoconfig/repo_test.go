@@ -212,8 +212,8 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 	}
 	for name, c := range map[string]struct{ text, want string }{
 		"size":      {strings.Repeat("#", MaxBytes+1), "larger than 16 MiB"},
-		"values":    {"[" + strings.Repeat("a,", maxValues) + "]", "more than 1000000 keys and values"},
-		"items":     {"[" + strings.Repeat("a,", maxItems+1) + "]", "more than 100000 items"},
+		"values":    {"[" + strings.Repeat("a,", limits.Values) + "]", "more than 1000000 keys and values"},
+		"items":     {"[" + strings.Repeat("a,", limits.Items+1) + "]", "more than 100000 items"},
 		"depth":     {strings.Repeat("[", 100) + strings.Repeat("]", 100), "64 levels"},
 		"abyss":     {strings.Repeat("[", 100_000), "64 levels"},
 		"own alias": {"a: &a {<<: *a}", "its own alias"},

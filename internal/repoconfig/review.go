@@ -1,6 +1,10 @@
 package repoconfig
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/terraweft/weft/internal/yamlfile"
+)
 
 // File is the name and content of a config file.
 type File struct {
@@ -19,28 +23,28 @@ func Review(serverFile, repoFile *File, id, targetBranch string) (Problems, []No
 	)
 	if serverFile != nil {
 		r := newReader(serverFile.Name)
-		if read := r.server(serverFile.Data); len(r.mistakes) == 0 {
+		if read := r.server(serverFile.Data); r.Err() == nil {
 			server = read
 			if repoFile != nil || id != "" {
-				id = server.subject(r.findings, id, targetBranch)
+				id = server.subject(r.Reader, id, targetBranch)
 			}
 		}
-		mistakes, notices = sorted(r.mistakes), sorted(r.notices)
+		mistakes, notices = r.Mistakes(), r.Notices()
 	}
 	if repoFile != nil {
 		r := newReader(repoFile.Name)
 		repo := r.repo(repoFile.Data)
-		repo.checkUnique(r.findings, targetBranch)
+		repo.checkUnique(r.Reader, targetBranch)
 		if server != nil {
-			server.Rules(id, targetBranch).check(r.findings, repo)
+			server.Rules(id, targetBranch).check(r.Reader, repo)
 		}
-		mistakes, notices = append(mistakes, sorted(r.mistakes)...), append(notices, sorted(r.notices)...)
+		mistakes, notices = append(mistakes, r.Mistakes()...), append(notices, r.Notices()...)
 	}
 	return mistakes, notices
 }
 
 // subject returns the id whose rules a review applies, and says what may surprise about them.
-func (s *Server) subject(found *findings, id, targetBranch string) string {
+func (s *Server) subject(found *yamlfile.Reader, id, targetBranch string) string {
 	var particular []entry
 	for _, e := range s.entries {
 		if !e.matches(id) {
@@ -51,15 +55,15 @@ func (s *Server) subject(found *findings, id, targetBranch string) string {
 	case len(particular) == 0:
 	case id != "":
 		if len(particular) == len(s.entries) {
-			found.announce(position{}, "no entry matches %s, so the defaults hold for it", quote(id))
+			found.Announce(position{}, "no entry matches %s, so the defaults hold for it", yamlfile.Quote(id))
 		}
 	case !slices.ContainsFunc(particular, func(e entry) bool { return e.idPattern != nil || !e.matches(particular[0].id) }):
 		id = particular[0].id // the only repository that the file names
 	default:
-		found.announce(position{}, "only the entries that match every repository were applied; name yours with --repo-id")
+		found.Announce(position{}, "only the entries that match every repository were applied; name yours with --repo-id")
 	}
 	if !s.Rules(id, targetBranch).Serves {
-		found.announce(position{}, "merge requests to %s are ignored, since branch does not match it", quote(targetBranch))
+		found.Announce(position{}, "merge requests to %s are ignored, since branch does not match it", yamlfile.Quote(targetBranch))
 	}
 	return id
 }

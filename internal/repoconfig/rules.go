@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/terraweft/weft/internal/yamlfile"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -82,14 +83,14 @@ func (r Rules) Check(repo *Repo) error {
 	if repo == nil {
 		return nil
 	}
-	found := newFindings(repo.file)
+	found := yamlfile.NewReader(repo.file, limits)
 	r.check(found, repo)
-	return found.err()
+	return found.Err()
 }
 
-func (r Rules) check(found *findings, repo *Repo) {
+func (r Rules) check(found *yamlfile.Reader, repo *Repo) {
 	if len(repo.workflows) > 0 && !r.customWorkflows {
-		found.refuse(repo.workflowsAt, `this repository may not define workflows; that needs "allow_custom_workflows: true" in the server's config`)
+		found.Refuse(repo.workflowsAt, `this repository may not define workflows; that needs "allow_custom_workflows: true" in the server's config`)
 	}
 	r.checkOptions(found, repo.options)
 	names := workflowNames(r.workflows, repo.workflows)
@@ -105,15 +106,15 @@ func (r Rules) check(found *findings, repo *Repo) {
 		case !r.allows("workflow"):
 			refuseOverride(found, at, "workflow")
 		case !defined:
-			found.refuse(at, "workflow %s is defined neither here nor on the server%s", quote(name), found.hint(name, names))
+			found.Refuse(at, "workflow %s is defined neither here nor on the server%s", yamlfile.Quote(name), found.Hint(name, names))
 		case !own && !r.offers(name):
-			found.refuse(at, "workflow %s is not among the server's allowed_workflows for this repository%s", quote(name), found.hint(name, r.allowedWorkflows))
+			found.Refuse(at, "workflow %s is not among the server's allowed_workflows for this repository%s", yamlfile.Quote(name), found.Hint(name, r.allowedWorkflows))
 		}
 	}
 }
 
 // checkOptions lets pass what only repeats the server's value, as generators do.
-func (r Rules) checkOptions(found *findings, overrides []option) {
+func (r Rules) checkOptions(found *yamlfile.Reader, overrides []option) {
 	for _, override := range overrides {
 		changed := r.options
 		override.set(&changed)
@@ -123,8 +124,8 @@ func (r Rules) checkOptions(found *findings, overrides []option) {
 	}
 }
 
-func refuseOverride(found *findings, at position, key string) {
-	found.refuse(at, "this repository may not set %s; remove it, or add %[1]s to allowed_overrides in the server's config", key)
+func refuseOverride(found *yamlfile.Reader, at position, key string) {
+	found.Refuse(at, "this repository may not set %s; remove it, or add %[1]s to allowed_overrides in the server's config", key)
 }
 
 func (r Rules) allows(key string) bool { return slices.Contains(r.allowedOverrides, key) }

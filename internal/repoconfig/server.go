@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terraweft/weft/internal/yamlfile"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -42,13 +43,13 @@ type reference struct {
 	at   position
 }
 
-func (r *reader) reference(f field) reference { return reference{r.checked(f, textFault), f.at} }
+func (r *reader) reference(f field) reference { return reference{r.checked(f, textFault), f.At} }
 
 // ParseServer reads repos.yaml, as YAML or JSON. The name is for messages. The error is Problems.
 func ParseServer(name string, data []byte) (*Server, error) {
 	r := newReader(name)
 	server := r.server(data)
-	if err := r.err(); err != nil {
+	if err := r.Err(); err != nil {
 		return nil, err
 	}
 	return server, nil
@@ -57,13 +58,13 @@ func ParseServer(name string, data []byte) (*Server, error) {
 func (r *reader) server(data []byte) *Server {
 	server := &Server{}
 	if len(data) == 0 {
-		r.refuse(position{}, `the file is empty; for no rules, write "repos: []"`)
+		r.Refuse(position{}, `the file is empty; for no rules, write "repos: []"`)
 	}
-	top, ok := r.document(data)
+	top, ok := r.Document(data)
 	if !ok || top == nil {
 		return server
 	}
-	r.object(field{"the file", at(top), top}, "the server's file", keys{
+	r.Object(yamlfile.Top("the file", top), "the server's file", keys{
 		"repos":           func(f field) { server.entries = listOf(r, f, r.entry) },
 		"workflows":       func(f field) { server.workflows = r.workflows(f) },
 		"policies":        func(f field) { server.Policies = r.policies(f) },
@@ -75,12 +76,12 @@ func (r *reader) server(data []byte) *Server {
 	for _, e := range server.entries {
 		for _, used := range append([]reference{e.workflow}, e.allowedWorkflows...) {
 			if _, defined := slices.BinarySearch(names, used.name); !defined && used.name != "" {
-				r.refuse(used.at, "workflow %s is not defined%s", quote(used.name), r.hint(used.name, names))
+				r.Refuse(used.at, "workflow %s is not defined%s", yamlfile.Quote(used.name), r.Hint(used.name, names))
 			}
 		}
 	}
 	server.Policies.MayBeCustom = slices.ContainsFunc(server.entries, entry.mayBeCustom)
-	server.Notices = sorted(r.notices)
+	server.Notices = r.Notices()
 	return server
 }
 
@@ -96,7 +97,7 @@ func workflowNames(sets ...map[string]Workflow) []string {
 
 func (r *reader) entry(f field) (e entry) {
 	const what = "an entry of repos"
-	found := r.object(f, what, r.withOptions(&e.options, keys{
+	found := r.Object(f, what, r.withOptions(&e.options, keys{
 		"id":                     func(f field) { e.id, e.idPattern = r.repoID(f) },
 		"branch":                 func(f field) { e.branch = r.branch(f) },
 		"repo_config_file":       func(f field) { e.configFile = r.configFile(f) },
@@ -110,12 +111,12 @@ func (r *reader) entry(f field) (e entry) {
 			e.allowedOverrides = listOf(r, f, func(f field) string { return oneOf(r, f, overridable...) })
 		},
 	}))
-	r.require(f, what, found, "id")
+	r.Require(f, what, found, "id")
 	return e
 }
 
 func (r *reader) configFile(f field) string {
-	if isBlank(f.node) {
+	if isBlank(f.Node) {
 		return ""
 	}
 	return cleanPath(r.checked(f, configFileFault))
@@ -127,7 +128,7 @@ func (r *reader) repoID(f field) (string, *regexp.Regexp) {
 		return id, r.compile(f, id[1:len(id)-1])
 	}
 	if host, rest, _ := strings.Cut(id, "/"); id != "" && (host == "" || rest == "" || strings.ContainsAny(id, ":*") || strings.HasSuffix(id, ".git")) {
-		r.announce(f.at, "id %s matches no repository: write host/group/name with no scheme, port or .git, or a /regex/", quote(id))
+		r.Announce(f.At, "id %s matches no repository: write host/group/name with no scheme, port or .git, or a /regex/", yamlfile.Quote(id))
 	}
 	return id, nil
 }

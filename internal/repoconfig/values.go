@@ -11,6 +11,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/hashicorp/go-version"
 
+	"github.com/terraweft/weft/internal/lazy"
+	"github.com/terraweft/weft/internal/yamlfile"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -84,14 +86,14 @@ func configFileFault(text string) string {
 }
 
 // windowsSeparator is a backslash that escapes nothing, or follows "..".
-var windowsSeparator = regexp.MustCompile(`\\[\pL\pN_]|\.\.\\|\*\*\\`)
+var windowsSeparator = lazy.Regexp(`\\[\pL\pN_]|\.\.\\|\*\*\\`)
 
 func whenModifiedFault(text string) string {
 	pattern := strings.TrimPrefix(strings.TrimSpace(text), "!")
 	if why := textFault(pattern); why != "" {
 		return why
 	}
-	if strings.Contains(pattern, `\`) && windowsSeparator.MatchString(pattern) {
+	if strings.Contains(pattern, `\`) && windowsSeparator().MatchString(pattern) {
 		return hasBackslash
 	}
 	if _, err := path.Match(pattern, ""); err != nil {
@@ -100,10 +102,10 @@ func whenModifiedFault(text string) string {
 	return ""
 }
 
-var projectName = regexp.MustCompile(`^[A-Za-z0-9_.~/-]+$`)
+var projectName = lazy.Regexp(`^[A-Za-z0-9_.~/-]+$`)
 
 func nameFault(text string) string {
-	if why := textFault(text); why != "" || projectName.MatchString(text) {
+	if why := textFault(text); why != "" || projectName().MatchString(text) {
 		return why
 	}
 	return "may hold only ASCII letters, digits and - _ . ~ /"
@@ -169,12 +171,12 @@ func (r *reader) compile(f field, expression string) *regexp.Regexp {
 		return known
 	}
 	if len(expression) > maxPatternBytes {
-		r.refuse(f.at, "%s %s", f.key, tooLong)
+		r.Refuse(f.At, "%s %s", f.Key, tooLong)
 		return nil
 	}
 	size, err := programSize(expression)
 	if r.regexpSize += size; r.regexpSize > maxRegexpSize {
-		r.refuse(f.at, "the file's regular expressions are too large together; use fewer or shorter repeats")
+		r.Refuse(f.At, "the file's regular expressions are too large together; use fewer or shorter repeats")
 		return nil
 	}
 	if err == nil {
@@ -183,9 +185,9 @@ func (r *reader) compile(f field, expression string) *regexp.Regexp {
 	if err != nil {
 		why := "it cannot be compiled"
 		if cause, ok := errors.AsType[*syntax.Error](err); ok {
-			why = cause.Code.String() + " in " + quote(cause.Expr)
+			why = cause.Code.String() + " in " + yamlfile.Quote(cause.Expr)
 		}
-		r.refuse(f.at, "%s %s is not a regular expression in Go's syntax: %s", f.key, quote(expression), why)
+		r.Refuse(f.At, "%s %s is not a regular expression in Go's syntax: %s", f.Key, yamlfile.Quote(expression), why)
 	}
 	return r.regexps[expression]
 }
@@ -203,7 +205,7 @@ func programSize(expression string) (int, error) {
 }
 
 func (r *reader) autodiscover(f field) (found protocol.Autodiscover) {
-	r.object(f, "autodiscover", keys{
+	r.Object(f, "autodiscover", keys{
 		"mode": func(f field) {
 			found.Mode = oneOf(r, f, protocol.DiscoverAuto, protocol.DiscoverEnabled, protocol.DiscoverDisabled)
 		},

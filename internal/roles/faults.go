@@ -3,14 +3,13 @@ package roles
 import (
 	"cmp"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/terraweft/weft/internal/lazy"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -27,7 +26,7 @@ var (
 )
 
 func unless(pattern, why string) func(string) string {
-	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+	compiled := lazy.Regexp(pattern)
 	return func(text string) string {
 		if compiled().MatchString(text) {
 			return ""
@@ -50,7 +49,7 @@ func textFault(text string) string {
 	return ""
 }
 
-var alternatives = regexp.MustCompile(`\{.*\}`)
+var alternatives = lazy.Regexp(`\{.*\}`)
 
 // globFault refuses what could never match, since a rule would then fail in silence.
 func globFault(glob string) string {
@@ -61,7 +60,7 @@ func globFault(glob string) string {
 		return "has a backslash; separate folders with /"
 	case !doublestar.ValidatePattern(glob):
 		return "has a [ or { that is not closed; inside a [list], put a glob with {a,b} in quotes"
-	case strings.Contains(alternatives.ReplaceAllString(glob, ""), ","):
+	case strings.Contains(alternatives().ReplaceAllString(glob, ""), ","):
 		return "has a comma; write several as a list, [a, b]"
 	}
 	return ""

@@ -7,60 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terraweft/weft/protocol"
-)
+	"go.yaml.in/yaml/v3"
 
-// The file as it is written.
-type (
-	fileKeys struct {
-		Version  text                 `yaml:"version"`
-		Region   text                 `yaml:"region"`
-		Repos    entry[texts]         `yaml:"repos"`
-		Profiles mapping[profileKeys] `yaml:"profiles"`
-		Rules    list[ruleKeys]       `yaml:"rules"`
-		Hooks    list[hookKeys]       `yaml:"hooks"`
-	}
-	profileKeys struct {
-		Region text            `yaml:"region"`
-		Plan   entry[roleKeys] `yaml:"plan"`
-		Apply  entry[roleKeys] `yaml:"apply"`
-		Role   entry[roleKeys] `yaml:"role"`
-	}
-	roleKeys struct {
-		Vault       text        `yaml:"vault"`
-		ARN         text        `yaml:"arn"`
-		File        text        `yaml:"file"`
-		ExternalID  text        `yaml:"external_id"`
-		SessionTags entry[bool] `yaml:"session_tags"`
-	}
-	ruleKeys struct {
-		Repos        entry[texts]        `yaml:"repos"`
-		Dirs         entry[texts]        `yaml:"dirs"`
-		Workspaces   entry[texts]        `yaml:"workspaces"`
-		Profiles     entry[texts]        `yaml:"profiles"`
-		StateAccess  entry[texts]        `yaml:"state_access"`
-		Pool         text                `yaml:"pool"`
-		ApplyPool    text                `yaml:"apply_pool"`
-		Secrets      mapping[secretKeys] `yaml:"secrets"`
-		PlanSecrets  mapping[secretKeys] `yaml:"plan_secrets"`
-		ApplySecrets mapping[secretKeys] `yaml:"apply_secrets"`
-	}
-	hookKeys struct {
-		Repos       entry[texts]        `yaml:"repos"`
-		Phase       text                `yaml:"phase"`
-		Description text                `yaml:"description"`
-		Secrets     mapping[secretKeys] `yaml:"secrets"`
-	}
-	secretKeys struct {
-		Vault text `yaml:"vault"`
-		Field text `yaml:"field"`
-		Env   text `yaml:"env"`
-	}
+	"github.com/terraweft/weft/internal/yamlfile"
+	"github.com/terraweft/weft/protocol"
 )
 
 // parser holds what the top of the file says for the entries below it.
 type parser struct {
-	*reader
+	*yamlfile.Reader
 	region   string
 	repos    globs
 	profiles map[string]profile
@@ -68,156 +23,159 @@ type parser struct {
 	planOnly map[string]bool
 }
 
-// Parse reads a roles file. The name is for messages. The error is repoconfig.Problems.
+// Parse reads a roles file. The name is for messages. The error is yamlfile.Problems.
 func Parse(name string, data []byte) (*Config, error) {
-	p := &parser{reader: &reader{file: name}, profiles: map[string]profile{}, planOnly: map[string]bool{}}
-	top, _ := p.decode(data)
-	file, _ := open(p.reader, top, "the roles file")
-	p.checked(file.Version, "version", versionFault)
-	p.region, p.repos = p.checked(file.Region, "region", regionFault), p.repoGlobs(file.Repos)
+	p := &parser{Reader: yamlfile.NewReader(name, limits), profiles: map[string]profile{}, planOnly: map[string]bool{}}
+	file, _ := p.object(p.top(data), "the roles file", "version", "region", "repos", "profiles", "rules", "hooks")
+	p.checked(file["version"], versionFault)
+	p.region, p.repos = p.checked(file["region"], regionFault), p.repoGlobs(file["repos"])
 
-	defined, _ := open(p.reader, file.Profiles, "profiles")
-	for _, name := range slices.Sorted(maps.Keys(defined)) {
-		if p.checked(text{value: name, line: defined[name].line}, "profile", profileFault) != "" {
-			p.profiles[name], p.names = p.profile(name, defined[name]), append(p.names, name)
+	for _, e := range p.Pairs(file["profiles"]) {
+		if p.passes(e.At, "profile", e.Key, profileFault) {
+			p.profiles[e.Key] = p.profile(e.Key, e)
 		}
 	}
+	p.names = slices.Sorted(maps.Keys(p.profiles))
 	config := &Config{}
-	rules, _ := open(p.reader, file.Rules, "rules")
-	for _, e := range rules {
+	for _, e := range p.list(file["rules"]) {
 		config.rules = append(config.rules, p.rule(e))
 	}
-	hooks, _ := open(p.reader, file.Hooks, "hooks")
-	for _, e := range hooks {
+	for _, e := range p.list(file["hooks"]) {
 		config.hooks = append(config.hooks, p.hook(e))
 	}
-	if err := p.err(); err != nil {
+	if err := p.Err(); err != nil {
 		return nil, err
 	}
 	return config, nil
 }
 
-func (p *parser) profile(name string, e entry[profileKeys]) profile {
-	keys, ok := open(p.reader, e, "a profile")
-	region := cmp.Or(p.checked(keys.Region, "region", regionFault), p.region)
+func (p *parser) profile(name string, e field) profile {
+	keys, ok := p.object(e, "a profile", "region", "plan", "apply", "role")
+	region := cmp.Or(p.checked(keys["region"], regionFault), p.region)
 	switch {
-	case keys.Role.isSet():
-		if keys.Plan.isSet() || keys.Apply.isSet() {
-			p.refuse(e.line, "profile %q has role, which is for both phases, and also plan or apply; keep one form", name)
+	case keys["role"].IsSet():
+		if keys["plan"].IsSet() || keys["apply"].IsSet() {
+			p.Refuse(e.At, "profile %q has role, which is for both phases, and also plan or apply; keep one form", name)
 		}
-		role := p.role(keys.Role)
+		role := p.role(keys["role"])
 		return profile{region, role, role}
-	case ok && !keys.Plan.isSet():
-		p.refuse(e.line, "profile %q needs plan and apply, or one role for both", name)
+	case ok && !keys["plan"].IsSet():
+		p.Refuse(e.At, "profile %q needs plan and apply, or one role for both", name)
 	}
-	p.planOnly[name] = keys.Plan.isSet() && !keys.Apply.isSet()
-	return profile{region, p.role(keys.Plan), p.role(keys.Apply)}
+	p.planOnly[name] = keys["plan"].IsSet() && !keys["apply"].IsSet()
+	return profile{region, p.role(keys["plan"]), p.role(keys["apply"])}
 }
 
-func (p *parser) role(e entry[roleKeys]) protocol.Role {
-	keys, ok := open(p.reader, e, "a role")
-	vault, arn, file := keys.Vault.isSet(), keys.ARN.isSet(), keys.File.isSet()
+func (p *parser) role(e field) protocol.Role {
+	keys, ok := p.object(e, "a role", "vault", "arn", "file", "external_id", "session_tags")
+	vault, arn, file := keys["vault"].IsSet(), keys["arn"].IsSet(), keys["file"].IsSet()
 	switch {
 	case !ok:
 	case !vault && !arn && !file:
-		p.refuse(e.line, "a role needs vault, arn or file")
+		p.Refuse(e.At, "a role needs vault, arn or file")
 	case file && (vault || arn):
-		p.refuse(e.line, "a role from the credentials file is used as it is; remove file, or else vault and arn")
-	case (vault || file) && (keys.ExternalID.isSet() || keys.SessionTags.isSet()):
-		p.refuse(e.line, "external_id and session_tags are for a role that the worker assumes itself; with vault or file, set them in Vault")
+		p.Refuse(e.At, "a role from the credentials file is used as it is; remove file, or else vault and arn")
+	case (vault || file) && (keys["external_id"].IsSet() || keys["session_tags"].IsSet()):
+		p.Refuse(e.At, "external_id and session_tags are for a role that the worker assumes itself; with vault or file, set them in Vault")
 	}
-	tags, tagsSet := open(p.reader, keys.SessionTags, "session_tags")
+	tags := true
+	if f := keys["session_tags"]; f.IsSet() && f.Node.Decode(&tags) != nil {
+		p.Refuse(f.At, "session_tags must be true or false")
+	}
 	return protocol.Role{
-		VaultPath: p.checked(keys.Vault, "vault", vaultPathFault), FileProfile: p.checked(keys.File, "file", profileFault),
-		ARN: p.checked(keys.ARN, "arn", arnFault), ExternalID: p.checked(keys.ExternalID, "external_id", externalIDFault),
-		NoTags: tagsSet && !tags,
+		VaultPath: p.checked(keys["vault"], vaultPathFault), FileProfile: p.checked(keys["file"], profileFault),
+		ARN: p.checked(keys["arn"], arnFault), ExternalID: p.checked(keys["external_id"], externalIDFault),
+		NoTags: !tags,
 	}
 }
 
-func (p *parser) rule(e entry[ruleKeys]) rule {
-	keys, ok := open(p.reader, e, "a rule")
+func (p *parser) rule(e field) rule {
+	keys, ok := p.object(e, "a rule",
+		"repos", "dirs", "workspaces", "profiles", "state_access", "pool", "apply_pool", "secrets", "plan_secrets", "apply_secrets")
 	if !ok {
 		return rule{}
 	}
-	if !keys.Dirs.isSet() {
-		p.refuse(e.line, `a rule needs dirs; write "**" for every folder`)
+	if !keys["dirs"].IsSet() {
+		p.Refuse(e.At, `a rule needs dirs; write "**" for every folder`)
 	}
 	r := rule{
-		repos: p.reposOf(keys.Repos, e.line), dirs: p.globs(keys.Dirs, "dirs", dirFault, path.Clean),
-		workspaces: p.globs(keys.Workspaces, "workspaces", globFault, strings.Clone),
-		own:        p.granted(keys.Profiles, "profiles", true), readOnly: p.granted(keys.StateAccess, "state_access", false),
-		pool: protocol.Pool(p.checked(keys.Pool, "pool", poolFault)), applyPool: protocol.Pool(p.checked(keys.ApplyPool, "apply_pool", poolFault)),
-		planSecrets: p.secrets(keys.PlanSecrets, "plan_secrets"), applySecrets: p.secrets(keys.ApplySecrets, "apply_secrets"),
+		repos: p.reposOf(keys["repos"], e.At), dirs: p.globs(keys["dirs"], dirFault, path.Clean),
+		workspaces: p.globs(keys["workspaces"], globFault, strings.Clone),
+		own:        p.granted(keys["profiles"], true), readOnly: p.granted(keys["state_access"], false),
+		pool: protocol.Pool(p.checked(keys["pool"], poolFault)), applyPool: protocol.Pool(p.checked(keys["apply_pool"], poolFault)),
+		planSecrets: p.secrets(keys["plan_secrets"]), applySecrets: p.secrets(keys["apply_secrets"]),
 	}
-	for name := range r.applySecrets {
-		if isInput(name) {
-			p.refuse(keys.ApplySecrets.value[name].line, "%s cannot be set for the apply alone or differ by phase, since its value is frozen into the plan; "+
-				"put it under secrets, or use a variable that the provider reads itself", name)
+	for _, e := range p.Pairs(keys["apply_secrets"]) {
+		if isInput(e.Key) {
+			p.Refuse(e.At, "%s cannot be set for the apply alone or differ by phase, since its value is frozen into the plan; "+
+				"put it under secrets, or use a variable that the provider reads itself", e.Key)
 		}
 	}
-	for name, secret := range p.secrets(keys.Secrets, "secrets") {
+	both := p.secrets(keys["secrets"])
+	for _, e := range p.Pairs(keys["secrets"]) {
+		name, secret := e.Key, both[e.Key]
 		if r.planSecrets[name].Name != "" || r.applySecrets[name].Name != "" {
-			p.refuse(keys.Secrets.value[name].line, "%s is under secrets, which is for both phases, and under one phase's too; keep one", name)
+			p.Refuse(e.At, "%s is under secrets, which is for both phases, and under one phase's too; keep one", name)
 		}
 		r.planSecrets[name], r.applySecrets[name] = secret, secret
 	}
 	return r
 }
 
-func (p *parser) hook(e entry[hookKeys]) hookRule {
-	keys, ok := open(p.reader, e, "an entry of hooks")
+func (p *parser) hook(e field) hookRule {
+	keys, ok := p.object(e, "an entry of hooks", "repos", "phase", "description", "secrets")
 	if !ok {
 		return hookRule{}
 	}
-	if !keys.Secrets.isSet() {
-		p.refuse(e.line, "an entry of hooks needs secrets")
+	if !keys["secrets"].IsSet() {
+		p.Refuse(e.At, "an entry of hooks needs secrets")
 	}
 	// Any text may describe a hook, as in repos.yaml.
-	description, ok := open(p.reader, keys.Description, "description")
-	if ok && description == "" {
-		p.refuse(keys.Description.line, "description is empty; remove it to match every hook")
+	var description string
+	if f := keys["description"]; f.IsSet() {
+		if description, ok = p.Scalar(f); ok && description == "" {
+			p.Refuse(f.At, "description is empty; remove it to match every hook")
+		}
 	}
 	return hookRule{
-		repos: p.reposOf(keys.Repos, e.line), phase: strings.ToLower(p.checked(keys.Phase, "phase", phaseFault)),
-		description: description, secrets: p.secrets(keys.Secrets, "secrets"),
+		repos: p.reposOf(keys["repos"], e.At), phase: strings.ToLower(p.checked(keys["phase"], phaseFault)),
+		description: description, secrets: p.secrets(keys["secrets"]),
 	}
 }
 
 // globs returns nil only if the key is absent.
-func (p *parser) globs(e entry[texts], key string, fault, spell func(string) string) globs {
-	items, ok := open(p.reader, e, key)
-	if !e.isSet() {
+func (p *parser) globs(e field, fault, spell func(string) string) globs {
+	if !e.IsSet() {
 		return nil
-	} else if ok && len(items) == 0 {
-		p.refuse(e.line, "%s is empty, so it matches nothing; fill it in or remove it", key)
+	} else if e.Is(yaml.SequenceNode) && len(e.Node.Content) == 0 {
+		p.Refuse(e.At, "%s is empty, so it matches nothing; fill it in or remove it", e.Key)
 	}
 	found := globs{}
-	for _, item := range items {
-		found = append(found, spell(p.checked(item, key, fault)))
+	for _, item := range p.texts(e) {
+		found = append(found, spell(p.checked(item, fault)))
 	}
 	return found
 }
 
-func (p *parser) repoGlobs(e entry[texts]) globs {
-	return p.globs(e, "repos", repoFault, strings.ToLower)
+func (p *parser) repoGlobs(e field) globs {
+	return p.globs(e, repoFault, strings.ToLower)
 }
 
-func (p *parser) reposOf(e entry[texts], line int) globs {
-	if e.isSet() {
+func (p *parser) reposOf(e field, at yamlfile.Position) globs {
+	if e.IsSet() {
 		return p.repoGlobs(e)
 	}
 	if p.repos == nil {
-		p.refuse(line, "this needs repos, here or at the top of the file, such as gitlab.example.com/platform/infra")
+		p.Refuse(at, "this needs repos, here or at the top of the file, such as gitlab.example.com/platform/infra")
 	}
 	return p.repos
 }
 
 // granted reads items of the form "prod" and "prod as default".
-func (p *parser) granted(e entry[texts], key string, applies bool) profiles {
+func (p *parser) granted(e field, applies bool) profiles {
 	found := profiles{}
-	items, _ := open(p.reader, e, key)
-	for _, item := range items {
-		words := strings.Fields(p.checked(item, "an item of "+key, grantFault))
+	for _, item := range p.texts(e) {
+		words := strings.Fields(p.checked(item, grantFault))
 		if len(words) == 0 {
 			continue
 		}
@@ -225,32 +183,31 @@ func (p *parser) granted(e entry[texts], key string, applies bool) profiles {
 		granted, defined := p.profiles[name]
 		switch _, twice := found[as]; {
 		case !defined:
-			p.refuse(item.line, "profile %q is not defined%s", name, p.hint(name, p.names))
+			p.Refuse(item.At, "profile %q is not defined%s", name, p.Hint(name, p.names))
 		case applies && p.planOnly[name]:
-			p.refuse(item.line, "profile %q has no apply role; give it one, or list it under state_access", name)
+			p.Refuse(item.At, "profile %q has no apply role; give it one, or list it under state_access", name)
 		case twice:
-			p.refuse(item.line, "%s gives the name %q twice; keep one", key, as)
+			p.Refuse(item.At, "%s gives the name %q twice; keep one", e.Key, as)
 		}
 		found[as] = granted
 	}
 	return found
 }
 
-func (p *parser) secrets(e mapping[secretKeys], key string) secrets {
+func (p *parser) secrets(e field) secrets {
 	found := secrets{}
-	written, _ := open(p.reader, e, key)
-	for _, name := range slices.Sorted(maps.Keys(written)) {
-		source := written[name]
-		keys, ok := open(p.reader, source, "a secret")
-		if vault := keys.Vault.isSet(); ok && (vault == keys.Env.isSet() || vault != keys.Field.isSet()) {
-			p.refuse(source.line, "secret %.80q needs either vault and field, or env", name)
+	for _, source := range p.Pairs(e) {
+		name := source.Key
+		keys, ok := p.object(source, "a secret", "vault", "field", "env")
+		if vault := keys["vault"].IsSet(); ok && (vault == keys["env"].IsSet() || vault != keys["field"].IsSet()) {
+			p.Refuse(source.At, "secret %.80q needs either vault and field, or env", name)
 		}
 		secret := protocol.Secret{
-			Name:      p.checked(text{value: name, line: source.line}, "secret", secretFault),
-			VaultPath: p.checked(keys.Vault, "vault", vaultPathFault), VaultField: p.checked(keys.Field, "field", textFault),
-			WorkerEnv: p.checked(keys.Env, "env", workerVariableFault),
+			Name:      name,
+			VaultPath: p.checked(keys["vault"], vaultPathFault), VaultField: p.checked(keys["field"], textFault),
+			WorkerEnv: p.checked(keys["env"], workerVariableFault),
 		}
-		if secret.Name != "" {
+		if p.passes(source.At, "secret", name, secretFault) {
 			found[name] = secret
 		}
 	}

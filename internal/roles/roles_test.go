@@ -127,17 +127,17 @@ func TestMistakes(t *testing.T) {
 	}
 	role := func(keys string) string { return "profiles: {p: {role: {" + keys + "}}}" }
 	for file, want := range map[string]string{
-		rule("profile: prod"):                             `:4: "profile" is not a key of a rule; did you mean "profiles"?`,
+		rule("profile: prod"):                             `:4:13: "profile" is not a key of a rule; did you mean "profiles"?`,
 		rule("name: prod"):                                `"name" is not a key`,
-		rule("profiles: prd"):                             `:4: profile "prd" is not defined; did you mean "prod"?`,
+		rule("profiles: prd"):                             `:4:13: profile "prd" is not defined; did you mean "prod"?`,
 		rule("profiles: ro"):                              "has no apply role",
 		rule("profiles: [prod, prod]"):                    "twice",
 		rule("profiles: 'prod as a]b'"):                   "AWS config file",
-		rule("profiles: {a: b}"):                          "profiles must be a list",
+		rule("profiles: {a: b}"):                          "profiles: expected a list",
 		rule("workspaces: []"):                            "is empty",
 		rule("workspaces: "):                              "a value is missing",
 		rule("pool: a.b"):                                 "ASCII letters",
-		rule("dirs: b"):                                   "already defined",
+		rule("dirs: b"):                                   "already set on line 4",
 		rule("apply_secrets: {TF_VAR_x: {env: X}}"):       "frozen into the plan",
 		rule("secrets: {PATH: {env: X}}"):                 "set-up",
 		rule("secrets: {TF_CLI_ARGS_plan: {env: X}}"):     "set-up",
@@ -181,7 +181,7 @@ func TestAllMistakesComeAtOnceInOrder(t *testing.T) {
 	for line := range strings.Lines(fmt.Sprint(err)) {
 		places = append(places, strings.Fields(line)[0])
 	}
-	if fmt.Sprint(places) != "[f:1: f:4: f:5: f:6:]" {
+	if fmt.Sprint(places) != "[f:1:1: f:4:3: f:5:3: f:6:3:]" {
 		t.Error(err)
 	}
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/terraweft/weft/dispatcher/internal/regokit"
 )
 
+// maxQuoted limits the characters of a policy's value that a message repeats.
+const maxQuoted = 80
+
 const tablePath = "data.weft.table"
 
 //go:embed table.rego

@@ -9,39 +9,44 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/terraweft/weft/dispatcher/internal/regokit"
+	"github.com/terraweft/weft/internal/yamlfile"
 )
 
 const tableVersion = 1
 
 func readTable(file regokit.File) (table, error) {
-	r := &reader{file: file.Path}
-	top := r.document(file.Text)
-	if top == nil {
-		return nil, r.err()
+	r := &reader{yamlfile.NewReader(file.Path, tableLimits)}
+	top, ok := r.Document(file.Text)
+	if ok && top == nil {
+		r.Refuse(yamlfile.Position{}, `the table is empty; it needs "rules"`)
+	}
+	if !ok || top == nil {
+		return nil, r.Err()
 	}
 	var rules table
-	found := r.object(newField("the table", top.Line, top), keys{
+	found := r.object(yamlfile.Top("the table", top), keys{
 		"version": func(f field) {
 			if version, ok := r.integer(f); ok && version != tableVersion {
-				r.refuse(f.line, "this Weft reads version %d of the table, not %d", tableVersion, version)
+				r.Refuse(f.At, "this Weft reads version %d of the table, not %d", tableVersion, version)
 			}
 		},
 		"rules": func(f field) { rules = r.rules(f) },
 	})
-	if found != nil && found["rules"] == 0 {
-		r.refuse(top.Line, `the table needs "rules"`)
+	if found != nil && found["rules"].Node == nil {
+		r.Refuse(yamlfile.At(top), `the table needs "rules"`)
 	}
-	return rules, r.err()
+	return rules, r.Err()
 }
 
 func (r *reader) rules(f field) (rules table) {
 	named := map[string]int{}
-	for _, item := range r.list(f, "a rule") {
+	for _, item := range r.list(f) {
+		item.Key = "a rule"
 		next := r.rule(item)
 		if first, taken := named[next.name]; taken && next.name != "" {
-			r.refuse(item.line, "the rule on line %d is named %s too; rename one", first, quote(next.name))
+			r.Refuse(item.At, "the rule on line %d is named %s too; rename one", first, yamlfile.Quote(next.name))
 		}
-		named[next.name] = item.line
+		named[next.name] = item.At.Line
 		rules = append(rules, next)
 	}
 	return rules
@@ -51,7 +56,7 @@ func (r *reader) rule(f field) (rule rule) {
 	found := r.object(f, keys{
 		"name":              func(f field) { rule.name, _ = r.text(f) },
 		"priority":          func(f field) { rule.priority, _ = r.integer(f) },
-		"commands":          func(f field) { rule.commands = r.words(f, checkCommand) },
+		"commands":          func(f field) { rule.commands = r.words(f, r.checkCommand) },
 		"repos":             func(f field) { rule.repos = r.globs(f) },
 		"dirs":              func(f field) { rule.dirs = r.globs(f) },
 		"workspaces":        func(f field) { rule.workspaces = r.globs(f) },
@@ -68,18 +73,18 @@ func (r *reader) rule(f field) (rule rule) {
 		rule.commands = Commands()
 	}
 	for _, key := range []string{"name", "commands"} {
-		if found[key] == 0 {
-			r.refuse(f.line, "a rule needs %q", key)
+		if found[key].Node == nil {
+			r.Refuse(f.At, "a rule needs %q", key)
 		}
 	}
-	switch limited := found["groups"] != 0 || found["users"] != 0; {
+	switch limited := found["groups"].Node != nil || found["users"].Node != nil; {
 	case limited && rule.anyone:
-		r.refuse(found["anyone"], `"anyone: true" leaves groups and users without effect; keep one or the other`)
+		r.Refuse(found["anyone"].At, `"anyone: true" leaves groups and users without effect; keep one or the other`)
 	case !limited && !rule.anyone:
-		r.refuse(f.line, `a rule needs "groups", "users" or "anyone: true"`)
+		r.Refuse(f.At, `a rule needs "groups", "users" or "anyone: true"`)
 	}
 	if rule.destroyApprovals != nil && len(rule.commands) > 0 && !slices.Contains(rule.commands, "apply") {
-		r.refuse(found["destroy_approvals"], "destroy_approvals has no effect unless the rule's commands include apply")
+		r.Refuse(found["destroy_approvals"].At, "destroy_approvals has no effect unless the rule's commands include apply")
 	}
 	return rule
 }
@@ -90,7 +95,7 @@ func (r *reader) approvals(f field) *approvals {
 		"count": func(f field) {
 			var ok bool
 			if a.count, ok = r.integer(f); ok && a.count < 1 {
-				r.refuse(f.line, "count must be 1 or more; to ask for no approval, leave the whole block out")
+				r.Refuse(f.At, "count must be 1 or more; to ask for no approval, leave the whole block out")
 			}
 		},
 		"groups":      func(f field) { a.groups = r.words(f, checkName) },
@@ -106,10 +111,10 @@ func (r *reader) globs(f field) (patterns globs) {
 	return patterns
 }
 
-func checkCommand(word string) (clean, fault string) {
+func (r *reader) checkCommand(word string) (clean, fault string) {
 	valid := append(Commands(), "all")
 	if clean = strings.ToLower(word); !slices.Contains(valid, clean) {
-		return "", "is not a command" + hint(word, valid)
+		return "", "is not a command" + r.Hint(word, valid)
 	}
 	return clean, ""
 }

@@ -1,10 +1,11 @@
 package command
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/terraweft/weft/internal/lazy"
 )
 
 const (
@@ -16,11 +17,11 @@ const (
 
 var (
 	// startsWithKey finds an instance key, whose quotes belong to the address and not to the shell.
-	startsWithKey = regexp.MustCompile(`^` + quotedKey)
-	address       = regexp.MustCompile(`^` + addressStep + `(?:\.` + addressStep + `)+$`)
+	startsWithKey = lazy.Regexp(`^` + quotedKey)
+	address       = lazy.Regexp(`^` + addressStep + `(?:\.` + addressStep + `)+$`)
 	// likeAddress also takes one that is quoted or misspelt.
-	likeAddress = regexp.MustCompile(`[\pL\pN\]]\.[\pL_]`)
-	lockID      = regexp.MustCompile(`^[[:alnum:]][\w./:@+=-]*$`)
+	likeAddress = lazy.Regexp(`[\pL\pN\]]\.[\pL_]`)
+	lockID      = lazy.Regexp(`^[[:alnum:]][\w./:@+=-]*$`)
 )
 
 func (v Verb) takesOperands() bool { return v == Import || v == StateRm }
@@ -47,14 +48,14 @@ func (c Command) withOperands(words []word) (Command, *Mistake) {
 			return Command{}, mistakef("%s cannot be an address or an ID, which has no control character and does not start with a dash.", cite(operand))
 		}
 	}
-	if i := slices.IndexFunc(addresses, func(text string) bool { return !address.MatchString(text) }); i >= 0 {
+	if i := slices.IndexFunc(addresses, func(text string) bool { return !address().MatchString(text) }); i >= 0 {
 		return Command{}, mistakef(`%s is not an address, such as aws_instance.web or module.app["blue"].aws_instance.web[0]. A key is a number, or text in double quotes.`, cite(addresses[i]))
 	}
 	return c, nil
 }
 
 // IsLockID reports whether force-unlock takes the text. Backends print a UUID, a number, or a workspace's path.
-func IsLockID(text string) bool { return len(text) <= maxLockID && lockID.MatchString(text) }
+func IsLockID(text string) bool { return len(text) <= maxLockID && lockID().MatchString(text) }
 
 func (c Command) withLockID(words, extra []word) (Command, *Mistake) {
 	if len(words) != 1 || slices.Contains(courtesies, bare(words[0].text)) {
@@ -74,5 +75,5 @@ func startsWithAddress(verb Verb, loose []string) bool {
 	if verb == StateRm && len(loose) > 1 && strings.EqualFold(loose[0], "rm") {
 		loose = loose[1:]
 	}
-	return verb.takesOperands() && likeAddress.MatchString(loose[0])
+	return verb.takesOperands() && likeAddress().MatchString(loose[0])
 }

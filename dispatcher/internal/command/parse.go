@@ -26,7 +26,7 @@ func (p Parser) Parse(text string) (Command, error) {
 	line, more := firstLine(text)
 	prefix, rest, _ := strings.Cut(line, " ")
 	rest = strings.TrimLeft(rest, " ")
-	words := roughWords.FindAllString(rest, enoughWords)
+	words := roughWords().FindAllString(rest, enoughWords)
 
 	addressed := p.isPrefix(prefix)
 	switch {

@@ -1,12 +1,13 @@
 package command
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/agext/levenshtein"
+
+	"github.com/terraweft/weft/internal/lazy"
 )
 
 // enoughWords is how much of a line tells prose from a command.
@@ -14,7 +15,7 @@ const enoughWords = 64
 
 var (
 	// roughWords keeps quoted text in one piece and, unlike split, bears a lone apostrophe.
-	roughWords = regexp.MustCompile(`(?:"[^"]*"|\B'[^']*'|\\.|[^ ])+`)
+	roughWords = lazy.Regexp(`(?:"[^"]*"|\B'[^']*'|\\.|[^ ])+`)
 	// otherTools are typed from habit in place of a prefix.
 	otherTools = strings.Fields("terraform tofu terragrunt tf run")
 	// otherVerbs are commands of Terraform or Atlantis that Weft does not have.

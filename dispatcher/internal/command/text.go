@@ -2,20 +2,21 @@ package command
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/terraweft/weft/internal/lazy"
 )
 
 var (
 	// keyboard undoes what phones and word processors make of quotes.
 	keyboard = strings.NewReplacer("“", `"`, "”", `"`, "„", `"`, "‘", "'", "’", "'", "‚", "'")
 	// editorEscape is what GitLab's rich text editor adds outside code.
-	editorEscape = regexp.MustCompile("\\\\([-_*+~#|<>`\\[\\]\\\\])")
-	fenced       = regexp.MustCompile("(?s)^(?:`{3,}|~{3,})[\\w-]* *\n(.*)\n *(?:`{3,}|~{3,})$")
-	spanned      = regexp.MustCompile("^`+([^`]+)`+$")
+	editorEscape = lazy.Regexp("\\\\([-_*+~#|<>`\\[\\]\\\\])")
+	fenced       = lazy.Regexp("(?s)^(?:`{3,}|~{3,})[\\w-]* *\n(.*)\n *(?:`{3,}|~{3,})$")
+	spanned      = lazy.Regexp("^`+([^`]+)`+$")
 )
 
 // longDashes are what phones make of "--".
@@ -24,7 +25,7 @@ const longDashes = "—–"
 // firstLine returns a comment's first line as its author saw it, and whether others follow.
 func firstLine(comment string) (line string, more bool) {
 	text := strings.TrimSpace(keyboard.Replace(visible(comment)))
-	block := fenced.FindStringSubmatch(text)
+	block := fenced().FindStringSubmatch(text)
 	if block != nil {
 		text = strings.TrimSpace(block[1])
 	} else {
@@ -32,11 +33,11 @@ func firstLine(comment string) (line string, more bool) {
 	}
 	line, _, more = strings.Cut(text, "\n")
 	line = strings.TrimSpace(line)
-	if span := spanned.FindStringSubmatch(line); span != nil {
+	if span := spanned().FindStringSubmatch(line); span != nil {
 		return strings.TrimSpace(span[1]), more
 	}
 	if block == nil {
-		line = editorEscape.ReplaceAllString(line, "$1")
+		line = editorEscape().ReplaceAllString(line, "$1")
 	}
 	return line, more
 }
@@ -80,7 +81,7 @@ func split(line string) ([]word, *Mistake) {
 		for line != "" && line[0] != ' ' {
 			r, size := utf8.DecodeRuneInString(line)
 			piece := string(r)
-			switch key := startsWithKey.FindString(line); {
+			switch key := startsWithKey().FindString(line); {
 			case key != "":
 				piece, size = key, len(key)
 			case strings.ContainsRune("'\"`", r) || strings.HasPrefix(line, "$'"):
@@ -116,7 +117,7 @@ func unquote(line string) (inside, rest string, _ *Mistake) {
 	mark := rest[0]
 	var text strings.Builder
 	for rest = rest[1:]; rest != ""; {
-		switch key := startsWithKey.FindString(rest); {
+		switch key := startsWithKey().FindString(rest); {
 		case mark == '"' && key != "":
 			text.WriteString(key)
 			rest = rest[len(key):]
@@ -150,7 +151,7 @@ func quote(text string) string {
 	case text != "" && !strings.ContainsFunc(text, needsQuotes):
 		return text
 	// A backslash that the rich text editor would not have added is safe in single quotes.
-	case !strings.ContainsFunc(strings.ReplaceAll(text, `\`, ""), needsCode) && !editorEscape.MatchString(text) && !strings.Contains(text, "'"):
+	case !strings.ContainsFunc(strings.ReplaceAll(text, `\`, ""), needsCode) && !editorEscape().MatchString(text) && !strings.Contains(text, "'"):
 		return "'" + text + "'"
 	case !strings.ContainsFunc(text, needsCode) && !strings.ContainsAny(text, `"[`):
 		return `"` + text + `"`

@@ -2,11 +2,11 @@ package report
 
 import (
 	"html"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/internal/lazy"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -21,13 +21,13 @@ const (
 )
 
 var (
-	ansi        = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))`)
-	backticks   = regexp.MustCompile("`+")
-	closesFence = regexp.MustCompile("(?m)^ {0,3}(?:```|~~~)")
+	ansi        = lazy.Regexp(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))`)
+	backticks   = lazy.Regexp("`+")
+	closesFence = lazy.Regexp("(?m)^ {0,3}(?:```|~~~)")
 	// Older GitLab finds quick actions and block quotes by pattern, and may mistake where a fence ends.
-	actsAtMargin = regexp.MustCompile(`(?m)^(?:/|>>>)`)
-	planMark     = regexp.MustCompile(`(?m)^( +)([-+~]) `)
-	userName     = regexp.MustCompile(`^\w[\w.-]{0,254}$`)
+	actsAtMargin = lazy.Regexp(`(?m)^(?:/|>>>)`)
+	planMark     = lazy.Regexp(`(?m)^( +)([-+~]) `)
+	userName     = lazy.Regexp(`^\w[\w.-]{0,254}$`)
 
 	linkEscapes = strings.NewReplacer(" ", "%20", "(", "%28", ")", "%29", "<", "%3C", ">", "%3E", "|", "%7C", `\`, "%5C", "`", "%60")
 	// A zero-width space keeps a name's own backslash from undoing the escape.
@@ -46,7 +46,7 @@ func printable(text string) string {
 			return unicode.ReplacementChar
 		}
 		return r
-	}, ansi.ReplaceAllString(text, ""))
+	}, ansi().ReplaceAllString(text, ""))
 }
 
 // oneLine is printable text of at most so many characters. It loses its middle, since paths differ at the end.
@@ -67,7 +67,7 @@ func span(text string) string {
 		return "` `"
 	}
 	taken := map[string]bool{}
-	for _, run := range backticks.FindAllString(text, -1) {
+	for _, run := range backticks().FindAllString(text, -1) {
 		taken[run] = true
 	}
 	mark := "`"
@@ -94,10 +94,10 @@ func fence(language, text string) string {
 		return ""
 	}
 	length := 3
-	for _, run := range backticks.FindAllString(text, -1) {
+	for _, run := range backticks().FindAllString(text, -1) {
 		length = max(length, min(len(run)+1, maxFence))
 	}
-	text = actsAtMargin.ReplaceAllString(closesFence.ReplaceAllString(text, "    $0"), " $0")
+	text = actsAtMargin().ReplaceAllString(closesFence().ReplaceAllString(text, "    $0"), " $0")
 	mark := strings.Repeat("`", length)
 	return mark + language + "\n" + text + "\n" + mark
 }
@@ -113,7 +113,7 @@ func diff(plan string) string {
 			continue
 		}
 		inHeredoc = strings.HasSuffix(line, "<<-EOT") || strings.Contains(line, "<<-EOT #")
-		if m := planMark.FindStringSubmatch(line); m != nil {
+		if m := planMark().FindStringSubmatch(line); m != nil {
 			lines[i] = strings.Replace(m[2], "~", "!", 1) + m[1] + line[len(m[0])-1:]
 		}
 	}
@@ -145,7 +145,7 @@ func mention(user forge.User) string {
 	switch {
 	case user.Name == "":
 		return ""
-	case userName.MatchString(user.Name) && !strings.EqualFold(user.Name, "all"):
+	case userName().MatchString(user.Name) && !strings.EqualFold(user.Name, "all"):
 		return "@" + user.Name
 	}
 	return code(user.Name)

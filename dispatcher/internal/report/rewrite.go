@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 
+	"github.com/terraweft/weft/internal/lazy"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -27,9 +27,9 @@ var (
 	markdownParser = goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.Linkify)).Parser()
 
 	// liveWord is one that a forge may act on even if it is escaped.
-	liveWord    = regexp.MustCompile("\\S*(?:[@`]|://|www\\.)\\S*")
-	startsBlock = regexp.MustCompile(`(?m)^[ \t]*(\d*)([-+=/:.)]|~~~)`)
-	punctuation = regexp.MustCompile(`[\\*_\[\]~#!$%^{}]`)
+	liveWord    = lazy.Regexp("\\S*(?:[@`]|://|www\\.)\\S*")
+	startsBlock = lazy.Regexp(`(?m)^[ \t]*(\d*)([-+=/:.)]|~~~)`)
+	punctuation = lazy.Regexp(`[\\*_\[\]~#!$%^{}]`)
 	entities    = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "|", "&#124;")
 	// Other languages make a forge draw diagrams or offer suggestions.
 	languages  = []string{"diff", "hcl", "json", "yaml"}
@@ -88,7 +88,7 @@ func (r *rewriter) blocks(n ast.Node, separator string) string {
 func (r *rewriter) block(n ast.Node) string {
 	switch n := n.(type) {
 	case *ast.Paragraph, *ast.TextBlock:
-		return startsBlock.ReplaceAllString(r.inlines(n), `$1\$2`)
+		return startsBlock().ReplaceAllString(r.inlines(n), `$1\$2`)
 	case *ast.Heading:
 		return wrap("**", strings.ReplaceAll(r.inlines(n), "\n", " "))
 	case *ast.Blockquote:
@@ -122,7 +122,7 @@ func (r *rewriter) html(n *ast.HTMLBlock) string {
 	for line := range strings.Lines(raw) {
 		lines = append(lines, plain(strings.TrimSpace(line)))
 	}
-	return startsBlock.ReplaceAllString(join("\n", lines...), `$1\$2`)
+	return startsBlock().ReplaceAllString(join("\n", lines...), `$1\$2`)
 }
 
 // verbatim leaves no tab, since its width depends on the prefix that the line is given.
@@ -248,10 +248,10 @@ func decode(raw []byte) string {
 // plain is a line of text that is read as nothing else.
 func plain(line string) string {
 	line = strings.ReplaceAll(printable(line), "\n", " ")
-	escape := func(s string) string { return entities.Replace(punctuation.ReplaceAllString(s, `\$0`)) }
+	escape := func(s string) string { return entities.Replace(punctuation().ReplaceAllString(s, `\$0`)) }
 	var out strings.Builder
 	done := 0
-	for _, at := range liveWord.FindAllStringIndex(line, -1) {
+	for _, at := range liveWord().FindAllStringIndex(line, -1) {
 		out.WriteString(escape(line[done:at[0]]) + span(line[at[0]:at[1]]))
 		done = at[1]
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	api "gitlab.com/gitlab-org/api/client-go/v3"
 
 	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/internal/lazy"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -23,8 +23,8 @@ const historyPageSize = 30
 
 // GitLab's system notes, which are stored in English.
 var (
-	pushNote = regexp.MustCompile(`^added \d+ (new )?commits?\b`)
-	editNote = regexp.MustCompile(`^(changed target branch from |deleted the .* branch\. This merge request now targets |marked this merge request as \*\*ready\*\*)`)
+	pushNote = lazy.Regexp(`^added \d+ (new )?commits?\b`)
+	editNote = lazy.Regexp(`^(changed target branch from |deleted the .* branch\. This merge request now targets |marked this merge request as \*\*ready\*\*)`)
 )
 
 // Updated implements [forge.Archive]. It goes on by time and not by page number, since
@@ -123,13 +123,13 @@ func (f *Forge) History(ctx context.Context, of forge.Summary, since time.Time) 
 	for _, note := range notes {
 		deed := forge.Deed{By: forge.User{ID: note.Author.ID, Name: note.Author.Username}, At: *note.CreatedAt}
 		switch {
-		case note.System && pushNote.MatchString(note.Body):
+		case note.System && pushNote().MatchString(note.Body):
 			// The head moves before its note is written, so the latest note may be of the push before.
 			if strings.Contains(note.Body, "<li>") && !strings.Contains(note.Body, of.Live.Head.Short()) {
 				deed.By = forge.User{}
 			}
 			history.Push = deed
-		case note.System && editNote.MatchString(note.Body):
+		case note.System && editNote().MatchString(note.Body):
 			history.Edit = deed
 		case !note.System && !f.isBot(deed.By.Name) && orZero(note.UpdatedAt).Equal(deed.At):
 			id := forge.NoteID(note.ID)

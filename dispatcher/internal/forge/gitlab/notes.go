@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	api "gitlab.com/gitlab-org/api/client-go/v3"
 
 	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/internal/lazy"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -23,7 +23,7 @@ const (
 	maxBodyBytes   = maxNoteBytes - maxMarkerBytes - len(markerFormat+"\n")
 )
 
-var markerPattern = regexp.MustCompile(`^[A-Za-z0-9-]+$`)
+var markerPattern = lazy.Regexp(`^[A-Za-z0-9-]+$`)
 
 // NoteWritten implements [forge.Forge].
 func (f *Forge) NoteWritten(ctx context.Context, mr protocol.MR, id forge.NoteID) (time.Time, error) {
@@ -38,7 +38,7 @@ func (f *Forge) NoteWritten(ctx context.Context, mr protocol.MR, id forge.NoteID
 // PutNote implements [forge.Forge].
 func (f *Forge) PutNote(ctx context.Context, mr protocol.MR, note forge.Note) (forge.Posted, error) {
 	what := "writing a note on " + mr.String()
-	if !markerPattern.MatchString(note.Marker) || len(note.Marker) > maxMarkerBytes {
+	if !markerPattern().MatchString(note.Marker) || len(note.Marker) > maxMarkerBytes {
 		return forge.Posted{}, fmt.Errorf("%s: the marker %q is not 1 to %d letters, digits and dashes: %w", what, note.Marker, maxMarkerBytes, forge.ErrRefused)
 	}
 	if len(note.Body) > maxBodyBytes {

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"regexp"
 	"time"
 
 	"github.com/terraweft/weft/dispatcher/internal/forge"
+	"github.com/terraweft/weft/internal/lazy"
 	"github.com/terraweft/weft/protocol"
 )
 
@@ -17,8 +17,8 @@ import (
 const eventIDDigits = 16
 
 var (
-	commitPattern = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})?$`)
-	draftTitle    = regexp.MustCompile(`(?i)^\s*(draft:|\[draft\]|\(draft\)|wip:|\[wip\])`)
+	commitPattern = lazy.Regexp(`^([0-9a-f]{40}|[0-9a-f]{64})?$`)
+	draftTitle    = lazy.Regexp(`(?i)^\s*(draft:|\[draft\]|\(draft\)|wip:|\[wip\])`)
 )
 
 // The client's own event types are not used: they decode hundreds of fields
@@ -150,7 +150,7 @@ func (h mrHook) classify() (kind forge.EventKind, cause string) {
 // markedReady knows the three ways in which GitLab's versions tell it.
 func (h mrHook) markedReady() bool {
 	ended := change[bool]{Previous: true, Current: false}
-	byTitle := change[bool]{draftTitle.MatchString(h.Changes.Title.Previous), draftTitle.MatchString(h.Changes.Title.Current)}
+	byTitle := change[bool]{draftTitle().MatchString(h.Changes.Title.Previous), draftTitle().MatchString(h.Changes.Title.Current)}
 	return h.Changes.Draft == ended || h.Changes.WorkInProgress == ended || byTitle == ended
 }
 
@@ -182,7 +182,7 @@ func (h hookCommon) event(mr hookMR) (forge.Event, error) {
 	if !fs.ValidPath(h.Project.Path) || h.Project.Path == "." || mr.Number <= 0 {
 		return forge.Event{}, errors.New("it names no project and merge request")
 	}
-	if !commitPattern.MatchString(string(mr.LastCommit.ID)) {
+	if !commitPattern().MatchString(string(mr.LastCommit.ID)) {
 		return forge.Event{}, errors.New("last_commit.id is not a commit id")
 	}
 	at, err := parseTime(mr.UpdatedAt)
