@@ -12,7 +12,7 @@ func TestEachFileIsHeldToItsOwnLimitsAndKeys(t *testing.T) {
 	limits := yamlfile.Limits{Bytes: 1 << 20, Values: 20, Items: 4, Depth: 3, Findings: 2, Shorten: "by half"}
 	for file, want := range map[string]string{
 		"<<: {name: a}\nname: b": "<nil>",
-		"nmae: a":                `f:1:1: "nmae" is not a key of the file; did you mean "name"?`,
+		"namr: a":                `f:1:1: "namr" is not a key of the file; did you mean "name"?`,
 		"name: a\n<<:":           "f:2:1: << needs an alias",
 		"```yaml\nname: a":       "f:1: this line is a Markdown code fence",
 		"name:\n\ta: b":          "f:2: this line is indented with a tab",
