@@ -139,16 +139,24 @@ func (w *Worker) conclude(result protocol.Result, err error, started bool) (prot
 		result.Outcome = protocol.Succeeded
 	case !started && errors.Is(err, errDraining):
 		return protocol.Result{Outcome: protocol.HandedBack}, err
+	case diskIsFull(err):
+		err = fmt.Errorf("a disk is full: make room on worker %s, in its --data-dir, --work-root and TMPDIR, and try again\n\n%w", w.caller.Worker, err)
+		result = failed(result, err)
 	case !started && isDown:
 		text := fmt.Sprintf("%s is unavailable: %v", down.Service, jobs.Redact(err))
 		text = excerpt.Start(strings.ToValidUTF8(text, "?"), maxDelayText)
 		return protocol.Result{Outcome: protocol.Delayed, Error: text}, nil // the dispatcher queues it anew
 	default:
-		result.Outcome, result.Changes, result.Bundle = protocol.Failed, false, nil
-		result.Error = excerpt.Ends(strings.ToValidUTF8(err.Error(), "?"), protocol.MaxExcerpt)
+		result = failed(result, err)
 	}
 	result.Excerpt, result.Markdown = strings.ToValidUTF8(result.Excerpt, "?"), strings.ToValidUTF8(result.Markdown, "?")
 	return result, nil
+}
+
+func failed(result protocol.Result, err error) protocol.Result {
+	result.Outcome, result.Changes, result.Bundle = protocol.Failed, false, nil
+	result.Error = excerpt.Ends(strings.ToValidUTF8(err.Error(), "?"), protocol.MaxExcerpt)
+	return result
 }
 
 func (w *Worker) liveLog(claim *claims.Claim) joblog.Publish {

@@ -52,7 +52,10 @@ func (w *Worker) begin(claim *claims.Claim, user *isolation.User, log *slog.Logg
 // run does the job and uploads its artifacts. The error of a job that was stopped is ctx's cause.
 func (e *execution) run(ctx context.Context, runner *jobs.Runner) (protocol.Result, error) {
 	claim := e.claim
+	ended := make(chan struct{})
+	go e.relayInterrupt(ended)
 	report, err := runner.Run(ctx, jobs.Job{Spec: claim.Spec, Scratch: e.scratch, Log: e.output, Mask: e.output.Mask(), Dispatcher: claim})
+	close(ended)
 
 	sending, cancel := outlast(ctx, claim)
 	defer cancel()
@@ -71,6 +74,18 @@ func (e *execution) run(ctx context.Context, runner *jobs.Runner) (protocol.Resu
 	}
 	e.sendLog(sending)
 	return report.Result, err
+}
+
+func (e *execution) relayInterrupt(ended <-chan struct{}) {
+	select {
+	case <-ended:
+	case <-e.claim.Interrupted():
+		e.log.Warn("interrupting the job, as a person has ordered")
+		fmt.Fprintln(e.output, "\nInterrupting the job with SIGINT, as cancel --force has ordered.")
+		if err := e.scratch.Interrupt(); err != nil {
+			e.log.Error("the job was not interrupted", "error", err)
+		}
+	}
 }
 
 // sendLog may leave a started job's upload going: the result counts for more than the log.

@@ -191,7 +191,7 @@ func defaultSteps(kind protocol.JobKind) []protocol.Step {
 	switch own := builtIn(protocol.StepKind(kind)); kind {
 	case protocol.JobApply:
 		return []protocol.Step{own}
-	case protocol.JobPlan, protocol.JobImport, protocol.JobStateRm:
+	case protocol.JobPlan, protocol.JobImport, protocol.JobStateRm, protocol.JobForceUnlock:
 		return []protocol.Step{builtIn(protocol.StepInit), own}
 	default:
 		return nil

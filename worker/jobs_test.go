@@ -202,15 +202,14 @@ func TestFailedApplyShowsTheEndAndKeepsUnsavedState(t *testing.T) {
 	f.worker("a")
 	plan := f.job(protocol.JobPlan, "a")
 	f.run(plan, protocol.Succeeded)
-	result := f.run(f.applyOf(plan), protocol.Failed)
+	apply := f.applyOf(plan)
+	result := f.run(apply, protocol.Failed)
 	contains(t, result.Error, "local-exec provisioner error", "on a/main.tf line 9", "last-words")
 	contains(t, result.Excerpt, "(local-exec): last-words")
-	if !result.Truncated || result.Counts != nil || max(len(result.Error), len(result.Excerpt)) > protocol.MaxExcerpt {
+	if !result.Rescued || !result.Truncated || result.Counts != nil || max(len(result.Error), len(result.Excerpt)) > protocol.MaxExcerpt {
 		t.Errorf("the result is %+v", result)
 	}
-	kept, err := os.ReadFile(result.Error[strings.LastIndex(result.Error, " ")+1:])
-	check(t, err)
-	contains(t, string(kept), "unsaved")
+	contains(t, f.artifact(apply, protocol.ArtifactErroredState), "unsaved")
 }
 
 func TestApplyWithNoBackendWarnsOfItsState(t *testing.T) {

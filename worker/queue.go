@@ -22,6 +22,7 @@ const (
 type queue struct {
 	js    jetstream.JetStream
 	pool  protocol.Pool
+	ready func() error
 	log   *slog.Logger
 	woken chan struct{}
 
@@ -29,9 +30,9 @@ type queue struct {
 	failing   map[protocol.Lane]bool
 }
 
-func newQueue(js jetstream.JetStream, pool protocol.Pool, log *slog.Logger) *queue {
+func newQueue(js jetstream.JetStream, pool protocol.Pool, ready func() error, log *slog.Logger) *queue {
 	return &queue{
-		js: js, pool: pool, log: log, woken: make(chan struct{}, 1),
+		js: js, pool: pool, ready: ready, log: log, woken: make(chan struct{}, 1),
 		consumers: map[protocol.Lane]jetstream.Consumer{}, failing: map[protocol.Lane]bool{},
 	}
 }
@@ -66,8 +67,8 @@ func (q *queue) next(ctx context.Context) (jetstream.Msg, error) {
 
 func (q *queue) poll(ctx context.Context) jetstream.Msg {
 	for _, lane := range protocol.Lanes() {
-		// A request made while offline is sent later, when nobody waits for its message.
-		if ctx.Err() != nil || !q.js.Conn().IsConnected() {
+		// A worker that is not ready asks for nothing. Offline, the request would be sent later, when nobody waits for its message.
+		if ctx.Err() != nil || q.ready() != nil {
 			return nil
 		}
 		msg, err := q.fetch(ctx, lane)

@@ -92,6 +92,9 @@ func (c Config) check() error {
 	if c.Slots < 1 {
 		problems = append(problems, errors.New("--parallel-pool-size must be at least 1"))
 	}
+	if c.MinFreeDisk < 0 {
+		problems = append(problems, errors.New("--min-free-disk must not be negative"))
+	}
 	if c.DataDir == "" {
 		problems = append(problems, errors.New("--data-dir must be set"))
 	}
@@ -117,6 +120,7 @@ type Worker struct {
 	js     jetstream.JetStream
 	claims *claims.Client
 	runner *jobs.Runner
+	room   room
 	log    *slog.Logger
 
 	inProgress atomic.Int64
@@ -148,6 +152,7 @@ func New(ctx context.Context, config Config, conn *nats.Conn, log *slog.Logger) 
 	return &Worker{
 		caller: caller, slots: runner.Slots(), conn: conn, js: js,
 		claims: claims.NewClient(conn, caller, log), runner: runner, log: log,
+		room: room{dirs: []string{config.DataDir, config.WorkRoot}, min: config.MinFreeDisk},
 	}, nil
 }
 
@@ -164,7 +169,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		drain(errDraining)
 	})()
 
-	queue := newQueue(w.js, w.caller.Pool, w.log)
+	queue := newQueue(w.js, w.caller.Pool, w.Ready, w.log)
 	nudges, err := w.conn.Subscribe(protocol.NudgeSubject(w.caller.Pool), func(msg *nats.Msg) { w.nudged(msg, queue) })
 	if err != nil {
 		return fmt.Errorf("listen for nudges: %w", err)
@@ -176,6 +181,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	chores, endChores := context.WithCancel(working)
 	defer endChores()
 	running.Go(func() { w.greet(chores) })
+	running.Go(func() { w.keepHouse(chores) })
 	for w.slots.Wait(working) == nil {
 		msg, err := queue.next(working)
 		if errors.Is(err, errDraining) {
@@ -230,7 +236,7 @@ func (w *Worker) Ready() error {
 	case !w.conn.IsConnected():
 		return errors.New("the worker is not connected to NATS")
 	}
-	return nil
+	return w.room.shortage()
 }
 
 // InProgress is the number of slots in use.

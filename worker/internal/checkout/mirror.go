@@ -88,7 +88,13 @@ func (m *Mirrors) Fetch(ctx context.Context, repo protocol.Repo, source protocol
 		return nil, err
 	}
 	local := mirror{Mirrors: m, git: git{dir: dir}}
+	if err := local.noteUse(source.Head, source.Target); err != nil {
+		return nil, fmt.Errorf("fetch %s: %w", repo.Path, err)
+	}
 	pinned, commit, err := local.obtain(ctx, source)
+	if err == nil && source.Target == "" {
+		err = local.noteUse(pinned.Target)
+	}
 	switch {
 	case errors.Is(err, ErrConflict):
 		return nil, err

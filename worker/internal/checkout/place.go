@@ -38,7 +38,10 @@ func Reserve(ctx context.Context, workRoot string, repo protocol.Repo, project p
 		place.lock.unlock()
 		return nil, fmt.Errorf("a job of an earlier worker still runs in the project's folder: %w", err)
 	}
-	if err := makeEmpty(place.Dir); err != nil {
+	if err = salvage(place.Dir, workRoot); err == nil {
+		err = makeEmpty(place.Dir)
+	}
+	if err != nil {
 		place.lock.unlock()
 		return nil, fmt.Errorf("clear the work folder: %w", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -16,12 +17,13 @@ import (
 type Claim struct {
 	Spec protocol.Spec
 
-	client  *Client
-	id      protocol.Claim
-	log     *slog.Logger
-	recheck chan struct{}
-	release func()
-	started bool
+	client     *Client
+	id         protocol.Claim
+	log        *slog.Logger
+	recheck    chan struct{}
+	release    func()
+	started    bool
+	interrupts chan struct{}
 
 	urls   protocol.URLs
 	signed time.Time // no later than the dispatcher signed urls
@@ -30,7 +32,7 @@ type Claim struct {
 // Claim asks for a job until a dispatcher answers or ctx ends. If the claim is
 // later taken away, revoked gets ErrGone or ErrTaken. Silence never takes it away.
 func (c *Client) Claim(ctx context.Context, job protocol.JobID, revoked func(error)) (*Claim, error) {
-	claim := &Claim{client: c, id: protocol.Claim{Job: job, Token: protocol.NewToken()}, recheck: make(chan struct{}, 1)}
+	claim := &Claim{client: c, id: protocol.Claim{Job: job, Token: protocol.NewToken()}, recheck: make(chan struct{}, 1), interrupts: make(chan struct{})}
 	claim.log = c.log.With("job", job)
 	forget := c.hold(claim) // before the call, since a revocation may overtake its answer
 
@@ -58,12 +60,16 @@ func (c *Client) Claim(ctx context.Context, job protocol.JobID, revoked func(err
 // Attempt is the claim's public name.
 func (c *Claim) Attempt() protocol.AttemptID { return c.id.Token.Attempt() }
 
+// Interrupted is closed once a person has ordered the job to be interrupted.
+func (c *Claim) Interrupted() <-chan struct{} { return c.interrupts }
+
 // Release ends the renewals.
 func (c *Claim) Release() { c.release() }
 
 func (c *Claim) keep(ctx context.Context, revoked func(error)) {
 	ticker := time.NewTicker(protocol.RenewEvery)
 	defer ticker.Stop()
+	interrupt := sync.OnceFunc(func() { close(c.interrupts) })
 	for {
 		select {
 		case <-ctx.Done():
@@ -71,8 +77,10 @@ func (c *Claim) keep(ctx context.Context, revoked func(error)) {
 		case <-ticker.C:
 		case <-c.recheck:
 		}
-		_, err := call(ctx, c.client, protocol.CallRenew, protocol.Renew{Claim: c.id})
-		if Refused(err) {
+		reply, err := call(ctx, c.client, protocol.CallRenew, protocol.Renew{Claim: c.id})
+		if err == nil && reply.Interrupt {
+			interrupt()
+		} else if Refused(err) {
 			revoked(err)
 		} else if err != nil && ctx.Err() == nil {
 			c.log.Debug("the claim was not renewed", "error", err)

@@ -13,7 +13,7 @@ import (
 
 const (
 	terragruntTimeout = 3 * time.Minute
-	maxAnswer         = 64 << 20 // bytes
+	maxAnswer         = 16 << 20 // bytes
 	maxComplaint      = 1 << 10  // bytes
 )
 

@@ -32,7 +32,7 @@ func (r *Runner) grant(ctx context.Context, job *Job) (err error) {
 			return err
 		}
 		job.aws, err = r.credentials.Open(ctx, credentials.Job{
-			Spec: job.Spec, Home: job.Scratch.home(), Temp: job.Scratch.temp(), Log: job.Log, Hide: job.mask.Add,
+			Spec: job.Spec, Home: job.Scratch.home(), Temp: job.Scratch.temp(), Log: job.Log, Hide: job.Mask.Add,
 		}, job.env)
 		return err
 	}
@@ -45,7 +45,7 @@ func (r *Runner) grant(ctx context.Context, job *Job) (err error) {
 func (r *Runner) addSecrets(ctx context.Context, job Job, secrets []protocol.Secret, env map[string]string) error {
 	values, err := r.credentials.Secrets(ctx, secrets)
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		job.mask.Add(values[name])
+		job.Mask.Add(values[name])
 		env[name] = values[name]
 		if size := len(values[name]); size > 0 && size < joblog.MinSecret {
 			fmt.Fprintf(job.Log, "The secret %s is not masked: it has fewer than %d bytes.\n", name, joblog.MinSecret)

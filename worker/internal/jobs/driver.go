@@ -23,6 +23,7 @@ type driver interface {
 	Apply(ctx context.Context, file string, extra []string) (terraform.Applied, error)
 	Import(ctx context.Context, address, id string, extra []string) (terraform.Applied, error)
 	StateRm(ctx context.Context, addresses, extra []string) (terraform.Applied, error)
+	ForceUnlock(ctx context.Context, id string) (string, error)
 
 	// AfterPlan may add to what a plan's job has found. It comes after the last step, also if there are no changes.
 	AfterPlan(ctx context.Context, manifest *bundle.Manifest, result *protocol.Result) error

@@ -109,7 +109,7 @@ func (h *hookRun) run(ctx context.Context, index int) error {
 		return err
 	}
 	end, _ := output.Text()
-	end = excerpt.End(h.job.mask.Hide(end), maxHookOutput)
+	end = excerpt.End(h.job.Mask.Hide(end), maxHookOutput)
 	return fmt.Errorf("the %s hook %q failed: %w%s", h.kind, name, err, strings.TrimRight("\n"+end, " \r\n"))
 }
 
@@ -121,7 +121,7 @@ func (h *hookRun) status(path string) string {
 	}
 	defer file.Close()
 	text, _ := io.ReadAll(io.LimitReader(file, maxHookText))
-	return excerpt.Start(strings.Join(strings.Fields(h.job.mask.Hide(string(text))), " "), maxHookStatus)
+	return excerpt.Start(strings.Join(strings.Fields(h.job.Mask.Hide(string(text))), " "), maxHookStatus)
 }
 
 func (h *hookRun) result() protocol.Result {

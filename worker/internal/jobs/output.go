@@ -12,43 +12,28 @@ import (
 
 const (
 	// maxStepOutput is how many bytes are kept of the start of a step's output, and maxStepEnd of its end.
-	maxStepOutput = 32 << 20
+	maxStepOutput = 8 << 20
 	maxStepEnd    = 64 << 10
+	// maxShown limits what all of a job's run steps keep. Past it, each keeps maxStepEnd of its two ends.
+	maxShown = 16 << 20
 
 	betweenSections = "\n\n"
 )
 
-// capture is a writer that keeps the start and the end of what a step prints.
-type capture struct {
-	start strings.Builder
-	end   excerpt.Tail
-}
-
-func (c *capture) Write(p []byte) (int, error) {
-	fits := min(len(p), maxStepOutput-c.start.Len())
-	c.start.Write(p[:fits])
-	c.end.Limit = maxStepEnd
-	_, _ = c.end.Write(p[fits:])
-	return len(p), nil
-}
-
-func (c *capture) overflowed() bool {
-	_, omitted := c.end.Text()
-	return omitted > 0 || c.start.Len() == maxStepOutput
-}
+func newCapture() *excerpt.Capture { return excerpt.NewCapture(maxStepOutput, maxStepEnd) }
 
 var colourPattern = lazily(`\x1b\[[0-9;?]*[A-Za-z]`)
 
 // clean returns a step's output as people may see it.
-func (p *project) clean(c *capture, s step) string {
-	end, omitted := c.end.Text()
-	if omitted > 0 && len(s.filters) > 0 {
+func (p *project) clean(c *excerpt.Capture, s step) string {
+	if c.Cut() && len(s.filters) > 0 {
 		return fmt.Sprintf("[The output is left out: more than %d MiB cannot be filtered]", maxStepOutput>>20)
-	} else if omitted > 0 {
-		end = fmt.Sprintf("\n[%d bytes are left out here]\n%s", omitted, end)
 	}
-	text := colourPattern().ReplaceAllString(c.start.String()+end, "")
-	text = strings.ToValidUTF8(strings.ReplaceAll(p.mask.Hide(text), "\r\n", "\n"), "\uFFFD")
+	text := c.String()
+	if strings.Contains(text, "\x1b") { // spares two copies
+		text = colourPattern().ReplaceAllString(text, "")
+	}
+	text = strings.ToValidUTF8(strings.ReplaceAll(p.Mask.Hide(text), "\r\n", "\n"), "\uFFFD")
 	return strings.Trim(s.filters.apply(text), "\n")
 }
 
@@ -96,7 +81,16 @@ func (s step) section(text string) section {
 	return shown
 }
 
-func (p *project) say(s section) { p.sections = append(p.sections, s) }
+func (p *project) say(s section) {
+	total := len(s.whole)
+	for _, earlier := range p.sections {
+		total += len(earlier.whole)
+	}
+	if total > maxShown {
+		s.text, s.whole = strings.Clone(excerpt.Ends(s.text, maxStepEnd)), strings.Clone(excerpt.Ends(s.whole, maxStepEnd))
+	}
+	p.sections = append(p.sections, s)
+}
 
 // finish completes the report by what the steps have shown.
 func (p *project) finish(err error) (Report, error) {

@@ -16,9 +16,6 @@ import (
 	"github.com/terraweft/weft/worker/internal/terraform"
 )
 
-// maxShowFile limits the plan in JSON that a script leaves in $SHOWFILE, in bytes.
-const maxShowFile = 512 << 20
-
 // shownPlan is the outcome of the built-in plan step.
 type shownPlan struct {
 	terraform.Plan
@@ -110,7 +107,7 @@ func (p *project) variableArgs() ([]string, error) {
 
 // sayPlan shows a plan in place of any earlier one.
 func (p *project) sayPlan(text string) {
-	shown := section{whole: p.mask.Hide(text), plan: true, cut: excerpt.Start}
+	shown := section{whole: p.Mask.Hide(text), plan: true, cut: excerpt.Start}
 	shown.text, shown.partial = terraform.Actions(shown.whole)
 	p.sections = append(slices.DeleteFunc(p.sections, func(s section) bool { return s.plan }), shown)
 }
@@ -227,11 +224,14 @@ func (p *project) readShowFile() (terraform.Summary, error) {
 		return terraform.Summary{}, err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > maxShowFile {
-		return terraform.Summary{}, fmt.Errorf("it passes the limit of %d MiB", maxShowFile>>20)
-	}
-	data, err := io.ReadAll(io.LimitReader(file, maxShowFile))
+	info, err := file.Stat()
 	if err != nil {
+		return terraform.Summary{}, err
+	} else if info.Size() > terraform.MaxPlanJSON {
+		return terraform.Summary{}, fmt.Errorf("it passes the limit of %d MiB", terraform.MaxPlanJSON>>20)
+	}
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(file, data); err != nil {
 		return terraform.Summary{}, err
 	}
 	return terraform.Summarize(data)

@@ -66,7 +66,7 @@ func (p *project) servePolicies(ctx context.Context, plan protocol.Digest) error
 		texts = append(texts, err.Error())
 	}
 	for i, text := range texts {
-		texts[i] = strings.TrimSpace(strings.ToValidUTF8(p.mask.Hide(text), "\uFFFD"))
+		texts[i] = strings.TrimSpace(strings.ToValidUTF8(p.Mask.Hide(text), "\uFFFD"))
 	}
 	output := strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), betweenSections)
 	p.report.Result.PolicyOutput, p.report.Result.PolicyFailed = excerpt.Ends(output, protocol.MaxExcerpt), err != nil

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/terraweft/weft/observability"
 	"github.com/terraweft/weft/protocol"
@@ -21,7 +22,9 @@ import (
 	"github.com/terraweft/weft/worker/internal/graph"
 	"github.com/terraweft/weft/worker/internal/isolation"
 	"github.com/terraweft/weft/worker/internal/joblog"
+	"github.com/terraweft/weft/worker/internal/launcher"
 	"github.com/terraweft/weft/worker/internal/providers"
+	"github.com/terraweft/weft/worker/internal/terraform"
 	"github.com/terraweft/weft/worker/internal/toolbox"
 )
 
@@ -135,6 +138,7 @@ func makeFolder(path string) (string, error) {
 // Dispatcher is what a running job may ask of the dispatcher.
 type Dispatcher interface {
 	Download(ctx context.Context, artifact protocol.Artifact, file string, maxBytes int64) error
+	UploadWithin(ctx context.Context, patience time.Duration, artifact protocol.Artifact, file string) error
 	// Start asks for leave to apply. After nil, the plan is spent.
 	Start(ctx context.Context) error
 }
@@ -150,7 +154,6 @@ type Job struct {
 	// Run sets these.
 	env     map[string]string
 	secrets []string // for bundle.Pack
-	mask    *joblog.Mask
 	aws     *credentials.Session
 }
 
@@ -168,19 +171,27 @@ func (r *Runner) Run(ctx context.Context, job Job) (Report, error) {
 	if err := r.equip(&job); err != nil {
 		return Report{}, err
 	}
-	ctx = context.WithValue(ctx, maskKey{}, job.mask)
+	ctx = context.WithValue(ctx, maskKey{}, job.Mask)
 	if err := r.grant(ctx, &job); err != nil {
 		return Report{}, masked(ctx, err)
 	}
 	defer job.aws.Close()
+	if job.Spec.Kind.ChangesState() {
+		guard := job.Scratch.guard()
+		if err := guard.Dump.Reserve(); err != nil {
+			return Report{}, fmt.Errorf("set room aside for a state that cannot be saved: %w", err)
+		}
+		ctx = launcher.Guarding(ctx, guard)
+	}
 	report, err := r.runAsUser(ctx, job)
 	err = credentials.Explain(err, job.Spec)
 	result := &report.Result
 	for _, text := range []*string{&result.Excerpt, &result.Markdown} {
-		*text = excerpt.Start(job.mask.Hide(*text), protocol.MaxExcerpt)
+		*text = excerpt.Start(job.Mask.Hide(*text), protocol.MaxExcerpt)
 	}
 	if err != nil {
-		err = maskedError{err, job.mask}
+		err = maskedError{err, job.Mask}
+		result.StateLock = terraform.LockIn(strings.ToValidUTF8(err.Error(), "?"))
 	}
 	return report, err
 }
@@ -218,6 +229,8 @@ func (r *Runner) run(ctx context.Context, job Job) (Report, error) {
 		return r.apply(ctx, job)
 	case protocol.JobImport, protocol.JobStateRm:
 		return r.editState(ctx, job)
+	case protocol.JobForceUnlock:
+		return r.forceUnlock(ctx, job)
 	case protocol.JobVersion:
 		return r.version(ctx, job)
 	}

@@ -52,15 +52,15 @@ func (p *project) runCommand(ctx context.Context, s step) error {
 		return err
 	}
 	fmt.Fprintf(p.Log, "\n$ %s\n", s)
-	var printed capture
+	printed := newCapture()
 	// A filter's match may span lines, so it has to see the whole before the log sees any.
 	live := !s.has(protocol.OutputHide) && len(s.filters) == 0
-	out := &sharedWriter{&printed}
+	out := &sharedWriter{printed}
 	if live {
-		out = &sharedWriter{io.MultiWriter(&printed, p.Log)}
+		out = &sharedWriter{io.MultiWriter(printed, p.Log)}
 	}
 	err := p.script(ctx, s, out, out)
-	text := p.clean(&printed, s)
+	text := p.clean(printed, s)
 	if !live && !s.has(protocol.OutputHide) {
 		fmt.Fprintln(p.Log, text)
 	}
@@ -80,14 +80,14 @@ func stepFailure(s step, err error, output string) error {
 
 // ask returns what a step's script prints as values. They may be secret, so only its errors are ever shown.
 func (p *project) ask(ctx context.Context, s step) (string, error) {
-	var values, complaints capture
-	if err := p.script(ctx, s, &values, &complaints); err != nil {
-		return "", stepFailure(s, err, p.clean(&complaints, s))
+	values, complaints := newCapture(), newCapture()
+	if err := p.script(ctx, s, values, complaints); err != nil {
+		return "", stepFailure(s, err, p.clean(complaints, s))
 	}
-	if values.overflowed() {
+	if values.Cut() {
 		return "", fmt.Errorf("%s printed more than the limit of %d MiB", s, maxStepOutput>>20)
 	}
-	return strings.TrimSuffix(strings.TrimSuffix(values.start.String(), "\n"), "\r"), nil
+	return strings.TrimSuffix(strings.TrimSuffix(values.String(), "\n"), "\r"), nil
 }
 
 func (p *project) setVariable(ctx context.Context, s step) (err error) {

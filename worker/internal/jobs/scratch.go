@@ -9,17 +9,15 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/isolation"
+	"github.com/terraweft/weft/worker/internal/launcher"
 )
 
 const (
-	// keepAbandoned is how long the files of a killed worker's job stay. Its apply may still be running.
-	keepAbandoned = 24 * time.Hour
 	// maxTempRoot leaves room for a provider's socket, whose whole path has about 100 bytes.
 	maxTempRoot = 60
 
@@ -35,14 +33,13 @@ type Scratch struct {
 	log  *slog.Logger
 }
 
-// NewScratch makes an empty Scratch for a slot's user, and clears away those that were abandoned.
+// NewScratch makes an empty Scratch for a slot's user.
 func (r *Runner) NewScratch(user *isolation.User) (*Scratch, error) {
 	parent := filepath.Join(r.dataDir, jobsDir)
-	r.sweep(parent)
 	s := r.scratchAt(filepath.Join(parent, rand.Text()[:12]))
 	s.user = user
 	err := errors.Join(user.Begin(), os.MkdirAll(s.dir, 0o711),
-		os.Mkdir(s.File(""), 0o700), os.MkdirAll(s.home(), 0o700), os.Mkdir(s.temp(), 0o700), s.lock.Lock())
+		os.Mkdir(s.File(""), 0o700), os.MkdirAll(s.home(), 0o700), os.Mkdir(s.temp(), 0o700), s.lock.Lock(), s.guard().Interrupt.Arm())
 	if err != nil {
 		s.Remove()
 		return nil, fmt.Errorf("make the job's private folders: %w", err)
@@ -54,18 +51,15 @@ func (r *Runner) scratchAt(dir string) *Scratch {
 	return &Scratch{dir: dir, own: filepath.Join(dir, "own"), lock: flock.New(filepath.Join(dir, "lock")), log: r.log}
 }
 
-func (r *Runner) sweep(parent string) {
-	entries, _ := os.ReadDir(parent)
-	for _, entry := range entries {
-		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < keepAbandoned {
-			continue
-		}
-		s := r.scratchAt(filepath.Join(parent, entry.Name()))
-		if free, _ := s.lock.TryLock(); free {
-			s.Remove()
-		}
+func (s *Scratch) guard() launcher.Guard {
+	return launcher.Guard{
+		Interrupt: launcher.Interrupt(filepath.Join(s.dir, "interrupt")), InUse: filepath.Join(s.dir, "in-use"),
+		Dump: launcher.Dump(s.File(protocol.ArtifactErroredState)),
 	}
 }
+
+// Interrupt sends the programs of a started job SIGINT, once however often it is called, and lets no further step run.
+func (s *Scratch) Interrupt() error { return s.guard().Interrupt.Send() }
 
 // File is where the job keeps an artifact.
 func (s *Scratch) File(artifact protocol.Artifact) string {

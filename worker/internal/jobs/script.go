@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/terraweft/weft/protocol"
-	"github.com/terraweft/weft/worker/internal/joblog"
 	"github.com/terraweft/weft/worker/internal/launcher"
 )
 
@@ -45,7 +44,6 @@ func (r *Runner) environment(job Job) map[string]string {
 // equip gives a job its part of the worker's environment, and its access to private modules and providers.
 func (r *Runner) equip(job *Job) error {
 	job.secrets = r.Secrets()
-	job.mask = cmp.Or(job.Mask, joblog.NewMask(job.secrets))
 	job.env = launcher.Inherit(os.Environ(), r.jobEnv...)
 	job.env["HOME"], job.env["TMPDIR"] = job.Scratch.home(), job.Scratch.temp()
 	if user := job.Scratch.user; user != nil {

@@ -4,17 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/excerpt"
-	"github.com/terraweft/weft/worker/internal/isolation"
 	"github.com/terraweft/weft/worker/internal/terraform"
 )
 
@@ -72,7 +68,7 @@ func (p *project) readyToEdit(ctx context.Context, rest []step) error {
 // changeState is the built-in apply, import or state_rm step.
 func (p *project) changeState(ctx context.Context, kind protocol.StepKind, args []string) error {
 	applied, err := p.runChange(ctx, kind, args)
-	p.say(section{text: p.mask.Hide(applied.End), partial: applied.Truncated, cut: excerpt.End})
+	p.say(section{text: p.Mask.Hide(applied.End), partial: applied.Truncated, cut: excerpt.End})
 	p.report.Result.Counts = applied.Counts
 	return err
 }
@@ -107,36 +103,4 @@ func (p *project) localStateWritten() time.Time {
 		file = path.Join("terraform.tfstate.d", workspace, file)
 	}
 	return p.written(path.Join(p.workDir(), file))
-}
-
-// rescueState keeps the state that Terraform leaves in the checkout when the
-// backend refuses it, and adds to the job's error where it went.
-func (p *project) rescueState(failure error) error {
-	state, err := p.openPlain(path.Join(p.workDir(), "errored.tfstate"))
-	if errors.Is(err, os.ErrNotExist) || errors.Is(err, isolation.ErrNotPlain) {
-		return failure
-	}
-	kept := filepath.Join(p.runner.dataDir, "rescued", filepath.Base(p.Scratch.dir)+".tfstate")
-	if err == nil {
-		defer state.Close()
-		_, err = isolation.AsWorker(context.Background(), func(context.Context) (int64, error) { return keep(state, kept) })
-	}
-	if err != nil {
-		return fmt.Errorf("%w\n\nThe state in errored.tfstate could not be kept: %w", failure, err)
-	}
-	host, _ := os.Hostname()
-	p.runner.log.Error("a job could not save its state", "job", p.Spec.Job, "kept", kept)
-	return fmt.Errorf("%w\n\nBefore the next plan, run `%s state push` with the unsaved state, kept on host %s as %s", failure, p.tool.Name, host, kept)
-}
-
-func keep(content io.Reader, path string) (size int64, err error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return 0, err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return 0, err
-	}
-	size, err = io.Copy(file, content)
-	return size, errors.Join(err, file.Sync(), file.Close())
 }

@@ -27,7 +27,7 @@ func readSteps(list []protocol.Step, stage string) ([]step, error) {
 	steps := make([]step, len(list))
 	for i, given := range list {
 		switch given.Kind {
-		case protocol.StepPlan, protocol.StepApply, protocol.StepImport, protocol.StepStateRm:
+		case protocol.StepPlan, protocol.StepApply, protocol.StepImport, protocol.StepStateRm, protocol.StepForceUnlock:
 			if string(given.Kind) != stage {
 				return nil, fmt.Errorf("step %d of the workflow's %s stage is %s, which runs only in the %[3]s stage: remove it", i+1, stage, given.Kind)
 			}
@@ -72,12 +72,17 @@ func (p *project) hasStep(kind protocol.StepKind) bool {
 
 func (p *project) run(ctx context.Context, steps []step) error {
 	for _, s := range steps {
+		if p.interrupted() {
+			return fmt.Errorf("%s and any after it were not run", s)
+		}
 		if err := traced(ctx, string(s.Kind), func(ctx context.Context) error { return p.runStep(ctx, s) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+func (p *project) interrupted() bool { return p.Scratch.guard().Interrupt.Sent() }
 
 func (p *project) runStep(ctx context.Context, s step) error {
 	switch s.Kind {
@@ -116,13 +121,15 @@ func (p *project) runBuiltIn(ctx context.Context, s step) error {
 		return p.plan(ctx, args)
 	case protocol.StepShow:
 		return p.show(ctx, args)
+	case protocol.StepForceUnlock:
+		return p.clearLock(ctx)
 	default:
 		return p.changeState(ctx, s.Kind, args)
 	}
 }
 
 // runGuarded runs a stage that changes the state. It asks for leave once the
-// harmless steps at its start have run and ready has passed. Nothing stops the rest.
+// harmless steps at its start have run and ready has passed. Only a person's interrupt stops the rest.
 func (p *project) runGuarded(ctx context.Context, harmless func(step) bool, ready func(context.Context, []step) error) error {
 	rest := p.steps
 	for len(rest) > 0 && harmless(rest[0]) {
@@ -137,19 +144,19 @@ func (p *project) runGuarded(ctx context.Context, harmless func(step) bool, read
 	if err := p.aws.Check(ctx); err != nil { // the job may have waited long for its folder
 		return err
 	}
+	before, errored := p.localStateWritten(), p.erroredStates() // not after the leave, which must be fresh
 	if err := traced(ctx, "start", p.Dispatcher.Start); err != nil {
 		return err
 	}
-	before := p.localStateWritten()
 	err := p.run(terraform.Protect(ctx), rest)
 	if !p.localStateWritten().Equal(before) {
 		fmt.Fprintf(p.Log, "\n%s\n", localStateWarning)
 		p.say(section{text: localStateWarning, cut: excerpt.Start})
 	}
-	if err != nil {
-		return p.rescueState(err)
+	if err != nil && p.interrupted() {
+		err = fmt.Errorf("interrupted by cancel --force: %w", err)
 	}
-	return nil
+	return p.rescueStates(ctx, errored, err)
 }
 
 // expand puts in the values of $VAR and ${VAR}. Any other use of $ stays, and

@@ -47,7 +47,7 @@ func (p *project) unitDriver(ctx context.Context) (*unitDriver, error) {
 	}
 	u.session, err = terragrunt.Open(ctx, terragrunt.Config{
 		Program: program.Path, Tool: p.tool, Root: p.root, Unit: p.dir,
-		Temp: p.Scratch.temp(), Aliases: p.Scratch.bin(), Log: p.Log, Init: u.initAt,
+		Temp: p.Scratch.temp(), Aliases: p.Scratch.bin(), Log: p.Log, Init: u.initAt, ChangesState: p.Spec.Kind.ChangesState(),
 	})
 	return u, err
 }

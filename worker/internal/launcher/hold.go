@@ -18,6 +18,7 @@ func Holding(ctx context.Context, file string) context.Context {
 // terms are an order, and what its context adds.
 type terms struct {
 	Order
+	Guard
 	UID  int    `json:"uid,omitempty"`  // 0 means the worker's own
 	Busy string `json:"busy,omitempty"` // the user's
 	Hold string `json:"hold,omitempty"`
@@ -25,7 +26,7 @@ type terms struct {
 
 // hold takes the locks until this process ends.
 func (t terms) hold() error {
-	for _, path := range []string{t.Busy, t.Hold} {
+	for _, path := range []string{t.Busy, t.Hold, t.InUse} {
 		if path == "" {
 			continue
 		}

@@ -39,6 +39,8 @@ type Order struct {
 	// Protected is for an apply: SIGKILL never follows SIGINT, and the program
 	// runs to its end even if the worker dies.
 	Protected bool `json:"protected,omitempty"`
+	// Bounded is for a reader that holds whole lines and all of stderr: the launcher cuts both.
+	Bounded bool `json:"bounded,omitempty"`
 }
 
 // Environ returns the environment in which the binary at Path carries out the
@@ -49,12 +51,19 @@ func (o Order) Environ(ctx context.Context) (map[string]string, error) {
 	if user := isolation.From(ctx); user != nil {
 		t.UID, t.Busy = user.ID, user.Busy
 	}
+	if o.Protected {
+		t.Guard, _ = ctx.Value(guardKey{}).(Guard)
+	}
+	return t.environ()
+}
+
+func (t terms) environ() (map[string]string, error) {
 	order, err := json.Marshal(t)
 	if err != nil {
 		return nil, fmt.Errorf("encode the launcher's order: %w", err)
 	}
 	env := map[string]string{orderVariable: string(order)}
-	for name, value := range o.Env {
+	for name, value := range t.Env {
 		env[envPrefix+name] = value
 	}
 	return env, nil

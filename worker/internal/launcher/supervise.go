@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -62,9 +63,12 @@ func launch(encoded string, args []string) (exitCode int, err error) {
 	if order.Version != "" && slices.Equal(args, []string{"version", "-json"}) {
 		return 0, json.NewEncoder(os.Stdout).Encode(map[string]string{"terraform_version": order.Version})
 	}
+	if order.Interrupt.Sent() {
+		return 0, errors.New("the job was interrupted before this program began")
+	}
 	args = slices.Insert(args, max(0, len(args)-order.Operands), order.Extra...)
 	cmd := exec.Command(order.Program, args...)
-	cmd.Env = programEnviron()
+	cmd.Env, cmd.Stdin = programEnviron(), os.Stdin
 	cmd.SysProcAttr = ownGroup(!order.Protected)
 	err = order.hold()
 	if err == nil && order.UID != 0 {
@@ -73,24 +77,26 @@ func launch(encoded string, args []string) (exitCode int, err error) {
 	if err != nil {
 		return 0, fmt.Errorf("prepare to run %s: %w", cmd.Path, err)
 	}
-	return supervise(cmd, order.Protected)
+	return supervise(cmd, order)
 }
 
-func supervise(cmd *exec.Cmd, protected bool) (exitCode int, err error) {
+func supervise(cmd *exec.Cmd, order terms) (exitCode int, err error) {
 	stop, unheeded := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	// Not signal.Ignore, which the program would inherit.
 	signal.Notify(unheeded, syscall.SIGPIPE, syscall.SIGHUP, syscall.SIGTERM)
 	signal.Notify(stop, syscall.SIGINT)
-	if err := becomeSupervisor(protected); err != nil {
+	if err := becomeSupervisor(order.Protected); err != nil {
 		return 0, fmt.Errorf("prepare to run %s: %w", cmd.Path, err)
 	}
 
-	stdout, err := newRelay(os.Stdout)
+	toStdout, toStderr, flush := order.outputs(os.Stdout, os.Stderr)
+	defer flush()
+	stdout, err := newRelay(toStdout)
 	if err != nil {
 		return 0, err
 	}
 	defer stdout.close()
-	stderr, err := newRelay(os.Stderr)
+	stderr, err := newRelay(toStderr)
 	if err != nil {
 		return 0, err
 	}
@@ -107,15 +113,23 @@ func supervise(cmd *exec.Cmd, protected bool) (exitCode int, err error) {
 	}
 
 	group := -cmd.Process.Pid
+	if order.Interrupt != "" {
+		go order.Interrupt.watch(stop)
+	}
+	var interrupted atomic.Bool
 	go func() {
 		<-stop // only once: a second SIGINT makes Terraform quit without saving its state
+		interrupted.Store(true)
 		_ = syscall.Kill(group, syscall.SIGINT)
-		if !protected {
+		if !order.Protected {
 			time.Sleep(StopGrace)
 			_ = syscall.Kill(group, syscall.SIGKILL)
 		}
 	}()
 	err = cmd.Wait()
+	if order.Protected && interrupted.Load() {
+		awaitInterrupted(group)
+	}
 	endGroup(group)
 	if cmd.ProcessState == nil {
 		return 0, err
@@ -158,7 +172,7 @@ func newRelay(worker io.Writer) (*relay, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, worker := &relay{in: in, out: out}, heedless{worker}
+	r := &relay{in: in, out: out}
 	r.copying.Go(func() {
 		if _, err := io.Copy(worker, out); errors.Is(err, os.ErrDeadlineExceeded) {
 			// Read before writing, so that a slow worker does not use up the time.
@@ -174,12 +188,4 @@ func (r *relay) close() {
 	r.in.Close()
 	_ = r.out.SetReadDeadline(time.Now())
 	r.copying.Wait()
-}
-
-// heedless goes on taking output when nobody reads it any more.
-type heedless struct{ to io.Writer }
-
-func (h heedless) Write(p []byte) (int, error) {
-	_, _ = h.to.Write(p)
-	return len(p), nil
 }

@@ -17,7 +17,12 @@ const (
 )
 
 // evict makes room before a fill, and clears away what crashed fills left.
-func (s *Store) evict() {
+func (s *Store) evict() { s.trim(s.maxBytes, time.Now().Add(-inUseFor)) }
+
+// Empty removes every package that no job has used since busySince.
+func (s *Store) Empty(busySince time.Time) { s.trim(0, busySince) }
+
+func (s *Store) trim(maxBytes int64, busySince time.Time) {
 	entries, err := os.ReadDir(s.dir)
 	if err != nil {
 		s.log.Warn("cannot trim the provider store", "error", err)
@@ -34,16 +39,16 @@ func (s *Store) evict() {
 	var total int64
 	for _, dir := range dirs {
 		rec, err := readRecord(dir)
-		if total += rec.Bytes; err != nil || total > s.maxBytes {
-			s.removeIdle(dir)
+		if total += rec.Bytes; err != nil || total > maxBytes {
+			s.removeIdle(dir, busySince)
 		}
 	}
 }
 
-func (s *Store) removeIdle(dir string) {
+func (s *Store) removeIdle(dir string, busySince time.Time) {
 	lock := flock.New(dir + lockSuffix)
 	defer lock.Close()
-	if held, _ := lock.TryLock(); !held || time.Since(lastUse(dir)) < inUseFor {
+	if held, _ := lock.TryLock(); !held || !lastUse(dir).Before(busySince) {
 		return
 	}
 	if err := os.RemoveAll(dir); err != nil {

@@ -15,10 +15,13 @@ import (
 
 	"github.com/terraweft/weft/protocol"
 	"github.com/terraweft/weft/worker/internal/excerpt"
+	"github.com/terraweft/weft/worker/internal/launcher"
 )
 
 // maxErrors limits the bytes of a command's errors that are kept to explain its failure. The log has them all.
 const maxErrors = 64 << 10
+
+var cutMessagePattern = lazily(`^\{"@level":"\w+","@message":"((?:[^"\\]|\\u....|\\[^u]){0,500})`)
 
 // output reads what one command prints, as events or as text, and writes it to the log as text.
 type output struct {
@@ -67,7 +70,13 @@ func (o *output) stdoutLine(line []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	var e event
-	if bytes.HasPrefix(line, []byte("{")) {
+	if bytes.HasPrefix(line, []byte(`{"@level":`)) && bytes.HasSuffix(line, []byte(launcher.CutMark)) {
+		// Its other fields may be secret, so it must not pass for text.
+		if match := cutMessagePattern().FindSubmatch(line); match != nil {
+			_ = json.Unmarshal(fmt.Appendf(nil, `"%s"`, match[1]), &e.Message)
+		}
+		e.Message += strings.TrimSuffix(launcher.CutMark, "\n")
+	} else if bytes.HasPrefix(line, []byte("{")) {
 		// After an error, the fields that have the expected type are still set.
 		_ = json.Unmarshal(line, &e)
 	}

@@ -56,7 +56,7 @@ func (c *CLI) StateRm(ctx context.Context, addresses, extra []string) (Applied, 
 	})
 }
 
-// changeState runs a command that nothing stops, not even the end of ctx.
+// changeState runs a command that only the job's launcher.Interrupt stops, not the end of ctx.
 func (c *CLI) changeState(ctx context.Context, command string, order launcher.Order, call func(context.Context, io.Writer) error) (Applied, error) {
 	ctx = Protect(ctx)
 	out, err := c.run(ctx, command, order, func(stdout io.Writer) error { return call(ctx, stdout) })

@@ -118,30 +118,9 @@ func (c *CLI) Plan(ctx context.Context, file string, extra []string) (Plan, erro
 		}
 	}
 	if c.hasEvents() { // otherwise the plan has printed its text already
-		fmt.Fprintf(c.config.Log, "\n%s", plan.Text)
+		_, _ = io.Copy(c.config.Log, io.MultiReader(strings.NewReader("\n"), strings.NewReader(plan.Text)))
 	}
 	return plan, nil
-}
-
-// Show returns the text of the plan in file. It does not enter the log.
-func (c *CLI) Show(ctx context.Context, file string) (string, error) {
-	text, err := c.show(ctx, file, nil)
-	return strings.ToValidUTF8(strings.Trim(text, "\n"), "\uFFFD") + "\n", err
-}
-
-// ShowJSON returns the plan in file with all its sensitive values. It must never enter a log.
-func (c *CLI) ShowJSON(ctx context.Context, file string, extra []string) ([]byte, error) {
-	text, err := c.show(ctx, file, append([]string{"-json"}, extra...))
-	return []byte(text), err
-}
-
-func (c *CLI) show(ctx context.Context, file string, extra []string) (text string, err error) {
-	_, err = c.run(ctx, "show", launcher.Order{Extra: extra, Operands: 1}, func(io.Writer) (err error) {
-		c.exec.SetStdout(nil)
-		text, err = c.exec.ShowPlanFileRaw(ctx, file)
-		return err
-	})
-	return text, err
 }
 
 // WritesLockFile reports whether the tool's init records the providers that it chose in .terraform.lock.hcl.
@@ -155,14 +134,11 @@ func atLeast(tool toolbox.Tool, version ...int) bool {
 
 // run makes one call of terraform-exec. The output is never nil.
 func (c *CLI) run(ctx context.Context, command string, order launcher.Order, call func(stdout io.Writer) error) (*output, error) {
-	tool := c.config.Tool
-	title := tool.Name + " " + command
-	fmt.Fprintf(c.config.Log, "\n$ %s\n", title)
+	title := c.announce(command)
 	out := newOutput(c.config.Log, c.config.RepoDir)
 
-	order.Program, order.Version, order.Env = tool.Path, tool.Version.String(), c.config.Env
-	order.Protected = Protected(ctx)
-	err := c.prepare(ctx, order)
+	order.Bounded = true
+	err := c.prepare(ctx, c.complete(ctx, order))
 	if err == nil {
 		stdout, stderr := &lineWriter{take: out.stdoutLine}, &lineWriter{take: out.stderrLine}
 		c.exec.SetStdout(stdout)
@@ -171,16 +147,32 @@ func (c *CLI) run(ctx context.Context, command string, order launcher.Order, cal
 		stdout.flush()
 		stderr.flush()
 	}
+	return out, explain(ctx, title, out, err)
+}
+
+func (c *CLI) announce(command string) (title string) {
+	title = c.config.Tool.Name + " " + command
+	fmt.Fprintf(c.config.Log, "\n$ %s\n", title)
+	return title
+}
+
+func (c *CLI) complete(ctx context.Context, order launcher.Order) launcher.Order {
+	order.Program, order.Version, order.Env = c.config.Tool.Path, c.config.Tool.Version.String(), c.config.Env
+	order.Protected = Protected(ctx)
+	return order
+}
+
+func explain(ctx context.Context, title string, out *output, err error) error {
 	var exit *exec.ExitError
 	switch {
 	case ctx.Err() != nil: // first, because terraform-exec's error may then panic when printed
-		return out, context.Cause(ctx)
+		return context.Cause(ctx)
 	case errors.As(err, &exit):
-		return out, fmt.Errorf("%s failed (%w):\n\n%s", title, exit, out.cause())
+		return fmt.Errorf("%s failed (%w):\n\n%s", title, exit, out.cause())
 	case err != nil:
-		return out, fmt.Errorf("run %s: %w", title, err)
+		return fmt.Errorf("run %s: %w", title, err)
 	}
-	return out, nil
+	return nil
 }
 
 func (c *CLI) prepare(ctx context.Context, order launcher.Order) error {

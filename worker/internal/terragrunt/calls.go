@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/terraweft/weft/worker/internal/isolation"
+	"github.com/terraweft/weft/worker/internal/launcher"
 	"github.com/terraweft/weft/worker/internal/toolbox"
 )
 
@@ -86,7 +87,24 @@ func (s *Session) answer(ctx context.Context, req request) reply {
 	if answer, answered := s.route(ctx, req, tool); answered {
 		return answer
 	}
+	if s.config.ChangesState && changesState(req.Args) {
+		return shielded(ctx, pass)
+	}
 	return pass
+}
+
+// shielded has the shim become a launcher. Terragrunt repeats a SIGINT to its
+// child after a while, and a second one makes Terraform quit without saving its state.
+func shielded(ctx context.Context, pass reply) reply {
+	path, err := launcher.Path()
+	if err != nil {
+		return outcome(err)
+	}
+	env, err := launcher.Order{Program: pass.Program, Env: pass.Env, Protected: true}.Nested(ctx)
+	if err != nil {
+		return outcome(err)
+	}
+	return reply{Program: path, Env: env}
 }
 
 // route answers the calls that the worker carries out itself.

@@ -22,7 +22,7 @@ import (
 )
 
 // maxJSON limits a dependency's outputs and a unit's rendered configuration, in bytes.
-const maxJSON = 64 << 20
+const maxJSON = 16 << 20
 
 // values are outputs or mocks, by name.
 type values map[string]json.RawMessage

@@ -44,6 +44,8 @@ type Config struct {
 	Temp string
 	// Aliases is a folder on PATH in which every name stands for Tool.
 	Aliases string
+	// ChangesState means that the job is an apply or the like.
+	ChangesState bool
 	// Log must be safe for concurrent use.
 	Log io.Writer
 	// Init carries out an init that Terragrunt or a script asks for. Calls for dependencies come in parallel.

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -51,6 +53,10 @@ func Main() {
 	if socket == "" || !strings.HasPrefix(name, "terraform") && !strings.HasPrefix(name, "tofu") {
 		return
 	}
+	if changesState(os.Args[1:]) {
+		// Terraform gets the interrupt from its own launcher, and Terragrunt must wait to hear how it ends.
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	}
 	answer, err := ask(socket, name)
 	if err == nil && answer.Program != "" {
 		err = become(answer)
@@ -64,6 +70,10 @@ func Main() {
 		os.Exit(1)
 	}
 	os.Exit(0)
+}
+
+func changesState(args []string) bool {
+	return len(args) > 0 && slices.Contains([]string{"apply", "destroy", "import", "state"}, args[0])
 }
 
 func ask(socket, name string) (answer reply, err error) {

@@ -32,7 +32,7 @@ func (b *Box) download(ctx context.Context, k kind, want *version.Version, path 
 	if err := os.MkdirAll(b.Dir, 0o755); err != nil {
 		return err
 	}
-	lock := flock.New(path + ".lock")
+	lock := flock.New(path + lockSuffix)
 	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
 		return err
 	}

@@ -34,6 +34,7 @@ func (b *Box) inspect(ctx context.Context, k kind, name string) (Tool, error) {
 	if err != nil {
 		return Tool{}, err
 	}
+	b.noteUse(path)
 	key := binary{path, info.Size(), info.ModTime().UnixNano()}
 
 	b.mu.Lock()
