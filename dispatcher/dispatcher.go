@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -45,6 +46,7 @@ type Dispatcher struct {
 	output    web.Output
 	candidate lease.Candidate
 	leader    *leader.Leader
+	repairing sync.Mutex
 }
 
 // New creates the streams and buckets. It does not call the forge, so a dispatcher can start during its outage.
@@ -126,10 +128,18 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 			return nil
 		case <-time.After(pause):
 		}
-		// The term may have ended because NATS lost its data.
-		if err := provision(ctx, d.leader.JS, d.replicas); err != nil && ctx.Err() == nil {
-			d.log.WarnContext(ctx, "cannot check the streams", "error", err)
-		}
+		// The term may have ended because NATS lost its data. If it did not, the next need not wait for this.
+		go d.repair(ctx)
+	}
+}
+
+func (d *Dispatcher) repair(ctx context.Context) {
+	if !d.repairing.TryLock() {
+		return
+	}
+	defer d.repairing.Unlock()
+	if err := provision(ctx, d.leader.JS, d.replicas); err != nil && ctx.Err() == nil {
+		d.log.WarnContext(ctx, "cannot check the streams", "error", err)
 	}
 }
 

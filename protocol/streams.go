@@ -2,7 +2,9 @@ package protocol
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -27,6 +29,8 @@ const (
 	ClaimTTL = 20 * time.Second
 	// jobAckWait brings a dead worker's message back before its claim runs out.
 	jobAckWait = 15 * time.Second
+
+	provisionTries = 5
 
 	queueBytes   = 256 << 20
 	liveLogBytes = 1 << 30
@@ -59,7 +63,7 @@ func Provision(ctx context.Context, js jetstream.JetStream, replicas int) error 
 		},
 	} {
 		stream.Replicas = replicas
-		if _, err := js.CreateOrUpdateStream(ctx, stream); err != nil {
+		if err := persist(ctx, js.CreateOrUpdateStream, stream); err != nil {
 			return fmt.Errorf("create stream %s: %w", stream.Name, err)
 		}
 	}
@@ -69,7 +73,7 @@ func Provision(ctx context.Context, js jetstream.JetStream, replicas int) error 
 		{Bucket: LeaderBucket, MaxBytes: queueBytes, Description: "The leader's lease and its latest transaction"},
 	} {
 		bucket.Replicas = replicas
-		if _, err := js.CreateOrUpdateKeyValue(ctx, bucket); err != nil {
+		if err := persist(ctx, js.CreateOrUpdateKeyValue, bucket); err != nil {
 			return fmt.Errorf("create bucket %s: %w", bucket.Bucket, err)
 		}
 	}
@@ -78,8 +82,11 @@ func Provision(ctx context.Context, js jetstream.JetStream, replicas int) error 
 
 // ProvisionPool creates the consumers from which a pool's workers pull.
 func ProvisionPool(ctx context.Context, js jetstream.JetStream, pool Pool) error {
+	create := func(ctx context.Context, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+		return js.CreateOrUpdateConsumer(ctx, JobStream, config)
+	}
 	for _, lane := range Lanes() {
-		_, err := js.CreateOrUpdateConsumer(ctx, JobStream, jetstream.ConsumerConfig{
+		err := persist(ctx, create, jetstream.ConsumerConfig{
 			Durable:       JobConsumer(pool, lane),
 			FilterSubject: JobSubject(pool, lane),
 			AckPolicy:     jetstream.AckExplicitPolicy,
@@ -93,4 +100,17 @@ func ProvisionPool(ctx context.Context, js jetstream.JetStream, pool Pool) error
 		}
 	}
 	return nil
+}
+
+// persist repeats a request that NATS leaves unanswered, as it does when two
+// dispatchers ask at once or a node has just failed. The uneven waits part the two.
+func persist[Config, Made any](ctx context.Context, create func(context.Context, Config) (Made, error), config Config) (err error) {
+	for try := 1; try <= provisionTries; try++ {
+		call, cancel := context.WithTimeout(ctx, time.Duration(try)*time.Second+rand.N(time.Second))
+		_, err = create(call, config)
+		if cancel(); !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			break
+		}
+	}
+	return err
 }

@@ -25,7 +25,8 @@ const (
 	// inFlight is how many writes may wait for their acknowledgement.
 	inFlight     = 256
 	writeTimeout = 10 * time.Second
-	readTimeout  = 10 * time.Second
+	// A read may land on a node that has just failed, so its first waits are short.
+	readTries = 5
 
 	operationHeader = "KV-Operation"
 	operationDelete = "DEL"
@@ -59,7 +60,11 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Store, []runs.Entry, er
 	// The transaction is read first: the records can then be no older than it.
 	values := map[location][]byte{}
 	for _, bucket := range []string{protocol.LeaderBucket, protocol.StateBucket, protocol.LockBucket} {
-		if err := s.read(ctx, bucket, values); err != nil {
+		err := s.read(ctx, bucket, values, time.Second)
+		for try := 2; try <= readTries && (errors.Is(err, nats.ErrTimeout) || errors.Is(err, context.DeadlineExceeded)); try++ {
+			err = s.read(ctx, bucket, values, time.Duration(try)*time.Second)
+		}
+		if err != nil {
 			return nil, nil, fmt.Errorf("read bucket %s: %w", bucket, err)
 		}
 	}
@@ -94,9 +99,11 @@ func (s *Store) Commit(ctx context.Context, entries []runs.Entry) error {
 }
 
 // read reads up to the message that the stream's leader calls the last. A KV
-// watch or Get could stop short of it, on a replica that lags.
-func (s *Store) read(ctx context.Context, bucket string, values map[location][]byte) error {
-	stream, err := s.js.Stream(ctx, streamOf(bucket))
+// watch or Get could stop short of it, on a replica that lags. After an error it goes on where it stopped.
+func (s *Store) read(ctx context.Context, bucket string, values map[location][]byte, patience time.Duration) error {
+	setUp, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	stream, err := s.js.Stream(setUp, streamOf(bucket))
 	if err != nil {
 		return err
 	}
@@ -104,7 +111,10 @@ func (s *Store) read(ctx context.Context, bucket string, values map[location][]b
 	if state.Msgs == 0 {
 		return nil
 	}
-	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{InactiveThreshold: time.Minute})
+	consumer, err := stream.CreateConsumer(setUp, jetstream.ConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: s.latest[bucket] + 1,
+		AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true, InactiveThreshold: time.Minute,
+	})
 	if err != nil {
 		return err
 	}
@@ -113,14 +123,17 @@ func (s *Store) read(ctx context.Context, bucket string, values map[location][]b
 		return err
 	}
 	defer messages.Stop()
-	for s.latest[bucket] < state.LastSeq {
-		msg, err := messages.Next(jetstream.NextMaxWait(readTimeout))
+	for count := uint64(1); s.latest[bucket] < state.LastSeq; count++ {
+		msg, err := messages.Next(jetstream.NextMaxWait(patience))
 		if err != nil {
 			return err
 		}
 		meta, err := msg.Metadata()
 		if err != nil {
 			return err
+		}
+		if meta.Sequence.Consumer != count {
+			return fmt.Errorf("a record went missing on the way: %w", nats.ErrTimeout)
 		}
 		at := location{bucket, strings.TrimPrefix(msg.Subject(), location{bucket: bucket}.subject())}
 		deleted := msg.Headers().Get(operationHeader) != ""
