@@ -164,7 +164,7 @@ func (c *cluster) finish(t *testing.T) {
 		for _, m := range c.mrs {
 			notes.WriteString(m.transcript())
 		}
-		if dir, err := os.MkdirTemp("", "weft-chaos-"); err == nil {
+		if dir, err := os.MkdirTemp("", "weft-chaos-"); err == nil { //nolint:usetesting // it outlives the test
 			for name, text := range map[string]string{"logs.txt": c.Logs(), "notes.txt": notes.String(), "terraform.txt": c.text()} {
 				err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 			}
