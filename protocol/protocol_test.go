@@ -13,6 +13,9 @@ import (
 func TestMessagesOfFormat1OpenWhole(t *testing.T) {
 	testkit.OpensWhole[protocol.JobMessage](t,
 		`{"v":1,"job":"r-2","kind":"plan","mr":{"repo":{"forge":"gitlab","path":"org/infra"},"number":7},"project":{"dir":"a","workspace":"default"}}`)
+	testkit.OpensWhole[protocol.AuditEntry](t, `{"v":1,"id":"i","time":"2026-01-01T00:00:00Z","kind":"start","user":"reviewer","command":"apply",
+		"mr":{"repo":{"forge":"gitlab","path":"org/infra"},"number":7},"run":"r","commit":"c0ffee","target":"decade",
+		"project":{"dir":"a","workspace":"default"},"plan":"d1","result":"started","rule":"sre","reason":"why","worker":"w"}`)
 	testkit.OpensWhole[protocol.LogChunk](t, `{"v":1,"job":"r-2","project":{"dir":"a","workspace":"default"},"offset":3,"text":"x\n"}`)
 	testkit.OpensWhole[protocol.Discovery](t,
 		`{"v":1,"target":"c0ffee","projects":[{"project":{"dir":"a","workspace":"default"},"affected":true,"inputs":"d1","error":"no"}]}`)

@@ -224,7 +224,7 @@ func TestShowingACommentDoesNotChangeIt(t *testing.T) {
 // constants reads a type's values from the source, so that a new one is tested too.
 func constants[T ~string](t *testing.T, typeName string) []T {
 	t.Helper()
-	source, err := os.ReadFile("../runs/reasons.go")
+	source, err := os.ReadFile(map[string]string{"Reason": "../runs/reasons.go", "PlanState": "../runs/records.go"}[typeName])
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,7 +28,7 @@ func open(t *testing.T, js jetstream.JetStream, want ...runs.Entry) *Store {
 	s, got, err := Open(t.Context(), js)
 	must(t, err)
 	slices.SortFunc(got, func(a, b runs.Entry) int { return strings.Compare(a.Key, b.Key) })
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmp.Comparer(bytes.Equal)); diff != "" {
 		t.Fatalf("records (-want +got):\n%.2000s", diff)
 	}
 	return s
@@ -112,6 +113,19 @@ func TestTombstonesAreRemovedAndTheirKeysStayUsable(t *testing.T) {
 	}
 	must(t, s.Commit(t.Context(), []runs.Entry{record("a", "2")}))
 	open(t, js, record("a", "2"))
+}
+
+func TestAuditEntryIsStoredOnceThoughReplayed(t *testing.T) {
+	js := testkit.JetStream(t)
+	entries := []runs.Entry{{Bucket: protocol.AuditStream, Key: "weft.audit.start.1", Value: []byte("{}")}}
+	must(t, open(t, js).journal(t.Context(), entries))
+	open(t, js)
+	open(t, js)
+	stream, err := js.Stream(t.Context(), protocol.AuditStream)
+	must(t, err)
+	if n := stream.CachedInfo().State.Msgs; n != 1 {
+		t.Errorf("the stream has %d entries", n)
+	}
 }
 
 func TestTransactionOfFormat1IsReplayed(t *testing.T) {
