@@ -14,15 +14,15 @@ import (
 const (
 	// ErroredState is where Terraform leaves a state that its backend has refused.
 	ErroredState = "errored.tfstate"
-	// RescuedDir, in the data folder and in the work root, has such states of which there is no other copy.
+	// RescuedDir has such states of which there is no other copy. The data folder and the work root each have one.
 	RescuedDir = "rescued"
 )
 
 // ErroredStates lists the plain files of that name, from dir. It follows no link.
 func ErroredStates(dir string) (names []string) {
-	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, _ error) error {
 		switch {
-		case err != nil: // the other folders may still have one
+		case entry == nil: // dir itself cannot be read
 		case entry.IsDir() && entry.Name() == ".git":
 			return fs.SkipDir
 		case entry.Name() == ErroredState && entry.Type().IsRegular():

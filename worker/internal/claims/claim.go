@@ -78,11 +78,12 @@ func (c *Claim) keep(ctx context.Context, revoked func(error)) {
 		case <-c.recheck:
 		}
 		reply, err := call(ctx, c.client, protocol.CallRenew, protocol.Renew{Claim: c.id})
-		if err == nil && reply.Interrupt {
+		switch {
+		case err == nil && reply.Interrupt:
 			interrupt()
-		} else if Refused(err) {
+		case Refused(err):
 			revoked(err)
-		} else if err != nil && ctx.Err() == nil {
+		case err != nil && ctx.Err() == nil:
 			c.log.Debug("the claim was not renewed", "error", err)
 		}
 	}
