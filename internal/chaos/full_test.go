@@ -17,7 +17,7 @@ import (
 var mrsFlag = flag.Int("mrs", 200, "least number of merge requests in the full run")
 
 func TestFullRun(t *testing.T) {
-	storm{mrs: *mrsFlag, people: 10, rest: time.Minute}.run(t, realCluster(t))
+	storm{mrs: *mrsFlag, people: 10, rest: 3 * time.Minute}.run(t, realCluster(t))
 }
 
 // TestMutants shows that the checks can fail, and which guard stands against which fault.

@@ -72,10 +72,8 @@ func (l *Leader) Lead(ctx context.Context) error {
 	core := &core{Leader: l, machine: machine, store: records, steps: make(chan step), queue: newQueue(l.JS)}
 	reporter := newReporter(core)
 	core.outdated = reporter.outdated
-	group.Go(func() error {
-		defer reporter.wait()
-		return core.run(ctx)
-	})
+	defer reporter.wait() // only once the group's context has ended, which is what stops it
+	group.Go(func() error { return core.run(ctx) })
 	group.Go(func() error { return newEvents(core).run(ctx) })
 	group.Go(func() error { return newCalls(core).run(ctx) })
 	group.Go(func() error { return l.Poller.Run(ctx, reading(core, (*runs.Machine).Known)) })

@@ -34,7 +34,7 @@ type Candidate struct {
 	Name string
 	TTL  time.Duration
 
-	hasLed bool
+	lastHeld uint64 // the revision that ended its last term
 }
 
 // Lead waits for the lease, and runs work with a context that ends when the
@@ -44,7 +44,6 @@ func (c *Candidate) Lead(ctx context.Context, work func(context.Context) error) 
 	if err != nil {
 		return err
 	}
-	c.hasLed = true
 	term, end := context.WithCancelCause(ctx)
 	done := make(chan error, 1)
 	go func() {
@@ -52,6 +51,7 @@ func (c *Candidate) Lead(ctx context.Context, work func(context.Context) error) 
 		end(nil)
 	}()
 	revision = c.keep(term, value, revision)
+	c.lastHeld = revision
 	end(ErrLost)
 	err = <-done
 
@@ -77,23 +77,23 @@ func (c *Candidate) acquire(ctx context.Context) ([]byte, uint64, error) {
 		}
 		var revision uint64
 		call, cancel := context.WithTimeout(ctx, 2*c.step())
-		switch current, err := c.Bucket.Get(call, key); {
+		current, err := c.Bucket.Get(call, key)
+		if err == nil {
+			reachedAt = time.Now()
+		}
+		switch {
 		case errors.Is(err, jetstream.ErrKeyNotFound):
 			revision, _ = c.Bucket.Create(call, key, value)
 		case err != nil && time.Since(reachedAt) >= c.TTL:
 			cancel()
 			return nil, 0, fmt.Errorf("read the lease: %w", err)
 		case err != nil:
-			seen = 0 // the leader may not have been able to renew either
 		case c.isOwn(current), current.Revision() == seen && time.Since(seenAt) >= c.TTL:
 			revision, _ = c.Bucket.Update(call, key, value, current.Revision())
 		case current.Revision() != seen:
 			seen, seenAt = current.Revision(), time.Now()
 		}
 		cancel()
-		if seen != 0 {
-			reachedAt = time.Now()
-		}
 		if revision != 0 {
 			return value, revision, nil
 		}
@@ -105,10 +105,13 @@ func (c *Candidate) acquire(ctx context.Context) ([]byte, uint64, error) {
 	}
 }
 
-// isOwn holds only before the first term, so that two candidates of one name do not take turns forever.
+// isOwn goes by the name only before the first term, so that two candidates of one name do not take turns forever.
 func (c *Candidate) isOwn(entry jetstream.KeyValueEntry) bool {
+	if c.lastHeld != 0 {
+		return entry.Revision() == c.lastHeld
+	}
 	current, err := protocol.Decode[record](entry.Value())
-	return err == nil && !c.hasLed && c.Name != "" && current.Holder == c.Name
+	return err == nil && c.Name != "" && current.Holder == c.Name
 }
 
 // keep renews the lease until ctx ends, another has taken it, or a standby soon could. It returns the last revision.

@@ -24,7 +24,7 @@ import (
 const (
 	// inFlight is how many writes may wait for their acknowledgement.
 	inFlight     = 256
-	writeTimeout = 10 * time.Second
+	writeTimeout = 5 * time.Second // a write that NATS has dropped is never answered
 	// A read may land on a node that has just failed, so its first waits are short.
 	readTries = 5
 
