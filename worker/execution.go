@@ -45,7 +45,7 @@ func (w *Worker) begin(claim *claims.Claim, user *isolation.User, log *slog.Logg
 		scratch.Remove()
 		return nil, err
 	}
-	fmt.Fprintf(output, "Running a %s job of %s on worker %s.\n", claim.Spec.Kind, claim.Spec.MR, w.caller.Worker)
+	fmt.Fprintf(output, "Running the %s job of %s on worker %s.\n", claim.Spec.Kind, claim.Spec.MR, w.caller.Worker)
 	return &execution{claim: claim, scratch: scratch, output: output, log: log, logSent: make(chan struct{})}, nil
 }
 

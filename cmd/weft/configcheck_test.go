@@ -22,7 +22,7 @@ func TestConfigCheck(t *testing.T) {
 		"against server":   {files{"atlantis.yaml": override, "r.yaml": "repos: []"}, "--repo-config r.yaml", 1, "may not set workflow"},
 		"server's name":    {files{"own.yaml": "version: 9", "r.yaml": "repos: [{id: h/a, repo_config_file: own.yaml}]"}, "--repo-config r.yaml --repo-id h/a", 1, "own.yaml:1:1"},
 		"roles":            {files{"r.yaml": "rules: []"}, "--roles-config r.yaml", 0, "No mistakes in r.yaml."},
-		"mistake in roles": {files{"r.yaml": "\nrule: []"}, "--roles-config r.yaml", 1, `r.yaml:2: "rule" is not a key`},
+		"mistake in roles": {files{"r.yaml": "\nrule: []"}, "--roles-config r.yaml", 1, `r.yaml:2:1: "rule" is not a key`},
 		"JSON":             {files{"atlantis.yaml": "version: 9"}, "--json", 1, `"line": 1`},
 		"short extension":  {files{"atlantis.yml": override}, "", 1, "rename it to atlantis.yaml"},
 		"missing file":     {nil, "x.yaml", 1, "x.yaml: cannot be read"},

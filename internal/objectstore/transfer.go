@@ -151,10 +151,18 @@ const (
 	codeTooLarge  = "EntityTooLarge"
 )
 
+// StatusError is a transfer's HTTP failure that no other error names.
+type StatusError struct {
+	Status int
+	text   string
+}
+
+func (e *StatusError) Error() string { return "HTTP " + e.text }
+
 func readRefusal(response *http.Response) error {
 	var why refusal
 	if xml.NewDecoder(io.LimitReader(response.Body, maxRefusalBytes)).Decode(&why) != nil {
-		return fmt.Errorf("HTTP %s, and not from an object store: check the address and any proxy before it", response.Status)
+		return &StatusError{response.StatusCode, response.Status + ", and not from an object store: check the address and any proxy before it"}
 	}
 	switch {
 	case why.Code == codeNoSuchKey:
@@ -164,7 +172,7 @@ func readRefusal(response *http.Response) error {
 	case why.Code == codeExpired, why.Code == "AccessDenied" && strings.Contains(why.Message, "expired"):
 		return ErrExpired
 	}
-	return fmt.Errorf("HTTP %s: %s: %s", response.Status, why.Code, why.Message)
+	return &StatusError{response.StatusCode, response.Status + ": " + why.Code + ": " + why.Message}
 }
 
 // describe names the object in an error, without the query that signs its URL.

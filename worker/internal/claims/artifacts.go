@@ -86,11 +86,8 @@ func (c *Claim) transfer(ctx context.Context, patience time.Duration, move func(
 
 func markOutage(err error) error {
 	const service = "the object store"
-	var status int
-	if cause := errors.Unwrap(err); cause != nil {
-		if _, scanErr := fmt.Sscanf(cause.Error(), "HTTP %d", &status); scanErr == nil {
-			return outage.IfOverloaded(service, status, err)
-		}
+	if refusal, ok := errors.AsType[*objectstore.StatusError](err); ok {
+		return outage.IfOverloaded(service, refusal.Status, err)
 	}
 	return outage.IfUnreachable(service, err)
 }
