@@ -51,7 +51,7 @@ func TestAccessSettingsThatCannotWorkAreRefusedOrAnnounced(t *testing.T) {
 		"--vault-role=r":                                "needs --vault-auth",
 		vault + "--vault-auth=approle":                  "needs --vault-role-id-file",
 		vault + "--vault-auth=aws --vault-token-file=t": "no effect with --vault-auth=aws",
-		rule("pol: x"):                                  `:1: "pol" is not a key`,
+		rule("pol: x"):                                  `:1:31: "pol" is not a key`,
 		rule("apply_pool: prod"):                        "would wait for ever",
 		rule("secrets: {X: {vault: a/b, field: f}}"):    "needs --vault-addr",
 		rule("secrets: {X: {env: COPY}}"):               "COPY holds the API token",

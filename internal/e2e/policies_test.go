@@ -45,7 +45,9 @@ func TestPlanThatFailsAPolicyNeedsAnOwner(t *testing.T) {
 	m.apply()
 	w.ran(apply, "db", "site")
 	m.audited("site",
+		"decision author apply: denied ()",
 		"approval operator approve_policies: approved exposure ()",
+		"decision author apply: denied ()",
 		"approval reviewer approve_policies: approved exposure ()",
 		"start author apply: started ()",
 		"outcome author apply: succeeded ()")
