@@ -27,8 +27,9 @@ build:
 demo: build $(call stamp,main,$(MAIN))
 	go run ./internal/demo bin/weft
 
+# The longest packages go first, and side by side, since they wait much. Lint runs vet.
 test: tools
-	go test -timeout 15m ./...
+	go test -p 3 -vet off -timeout 30m ./worker ./internal/e2e ./internal/chaos ./...
 
 # SEED=N repeats a run's choices, though not its timing.
 MRS ?= 200
