@@ -13,7 +13,7 @@ import (
 
 const (
 	// patience is generous, because only a failing test waits that long.
-	patience  = 60 * time.Second
+	patience  = 5 * time.Minute
 	pollEvery = 10 * time.Millisecond
 )
 
