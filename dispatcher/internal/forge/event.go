@@ -31,9 +31,11 @@ type EventKind string
 
 // The kinds of event. Other edits, edited comments and Weft's own comments are no events.
 const (
-	EventOpened    EventKind = "opened"
-	EventReopened  EventKind = "reopened"
-	EventChanged   EventKind = "changed" // pushed, retargeted, or no longer a draft
-	EventEnded     EventKind = "ended"   // closed or merged
-	EventCommented EventKind = "commented"
+	EventOpened   EventKind = "opened"
+	EventReopened EventKind = "reopened"
+	EventChanged  EventKind = "changed" // pushed, retargeted, or no longer a draft
+	EventEnded    EventKind = "ended"   // closed or merged
+	// EventOverwritten is no webhook. A former leader sends it, since its last write may have landed after its successor's.
+	EventOverwritten EventKind = "overwritten"
+	EventCommented   EventKind = "commented"
 )

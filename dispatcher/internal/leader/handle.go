@@ -24,6 +24,9 @@ func (e *events) handle(ctx context.Context, event forge.Event) (err error) {
 	ctx, span := observability.Start(ctx, "event", attribute.String("weft.mr", event.MR.String()), attribute.String("weft.event", string(event.Kind)))
 	defer func() { observability.End(span, err) }()
 
+	if event.Kind == forge.EventOverwritten {
+		return e.do(ctx, func(m *runs.Machine) { m.DoubtShown(event.MR) })
+	}
 	var repeat bool
 	if err := e.do(ctx, func(m *runs.Machine) { repeat = m.Handled(event.MR, event.ID) }); err != nil || repeat {
 		return err

@@ -40,6 +40,8 @@ func TestTermEndsWhenACommitFailsThoughTheForgeIsBeingWrittenTo(t *testing.T) {
 		t.Fatal(err)
 	}
 	l := &Leader{JS: js, Forge: host, Log: log, Sweeper: sweep.Sweeper{Objects: objects, Log: log}, Config: runs.Config{Rules: admission.Policy{}.Rules}}
+	confessed := make(chan forge.Event, 2)
+	l.Poller.Store = func(_ context.Context, event forge.Event) error { confessed <- event; return nil }
 	ended := make(chan error, 1)
 	go func() { ended <- l.Lead(ctx) }()
 	open := func(number int) {
@@ -60,5 +62,8 @@ func TestTermEndsWhenACommitFailsThoughTheForgeIsBeingWrittenTo(t *testing.T) {
 	open(2)
 	if err := <-ended; err == nil || errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		t.Errorf("the term ended with %v, and its context with %v", err, ctx.Err())
+	}
+	if event := <-confessed; event.Kind != forge.EventOverwritten || event.MR.Number != 1 {
+		t.Errorf("the next leader is told %+v", event)
 	}
 }

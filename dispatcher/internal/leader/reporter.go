@@ -20,6 +20,8 @@ const (
 	// Milestones in quick succession are shown together.
 	milestoneBurst = 10
 	milestoneEvery = 2 * time.Second
+	// landingTime lets the forge finish a request that was cut off.
+	landingTime = 2 * time.Second
 )
 
 // reporter decides when each merge request is brought up to date on the forge.
@@ -86,7 +88,8 @@ func (r *reporter) follow(ctx context.Context, mr protocol.MR, w *watch) {
 			var err error
 			var doubt doubter
 			if last, err = forge.Retry(ctx, r.Log, func() (shown, error) { return r.show(ctx, mr, progressDue || alarmed, &doubt) }); err != nil {
-				return // only the term's end stops Retry here
+				r.confess(ctx, mr) // only the term's end stops Retry here
+				return
 			}
 		}
 		if !last.busy {
@@ -96,6 +99,16 @@ func (r *reporter) follow(ctx context.Context, mr protocol.MR, w *watch) {
 			timer.Reset(pause)
 		}
 	}
+}
+
+// confess tells the next leader of a write that was under way. A process that was
+// frozen sends it on waking, over whatever has been posted meanwhile.
+func (r *reporter) confess(ctx context.Context, mr protocol.MR) {
+	time.AfterFunc(landingTime, func() {
+		if err := r.Poller.Store(ctx, forge.Event{Kind: forge.EventOverwritten, MR: mr}); err != nil {
+			r.Log.WarnContext(ctx, "a comment may stay out of date until the merge request's next change", "mr", mr.String(), "error", err)
+		}
+	})
 }
 
 // check takes the watch's mark. If there is none and mayEnd is set, it ends the watch.

@@ -75,6 +75,21 @@ func (m *Machine) StatusesShown(id protocol.MR, on forge.Pipeline, statuses []fo
 	}
 }
 
+// DoubtShown has the plan comment and the statuses posted again.
+func (m *Machine) DoubtShown(id protocol.MR) {
+	mr := m.mrs[id]
+	if mr == nil {
+		return
+	}
+	mr.Shown.Comment.Body, mr.Shown.Statuses = "", slices.Clone(mr.Shown.Statuses)
+	for i := range mr.Shown.Statuses {
+		// Unlike any wanted status, so it is posted again. One that runs must still be ended.
+		mr.Shown.Statuses[i].Description = ""
+	}
+	m.save(&mr.MR)
+	m.touch(mr, Alarm)
+}
+
 // AllShown records that the forge shows everything in the view.
 func (m *Machine) AllShown(view View) {
 	if mr := m.mrs[view.MR.ID]; mr != nil && mr.Shown.Revision != view.MR.Revision {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/terraweft/weft/dispatcher/internal/command"
+	"github.com/terraweft/weft/dispatcher/internal/forge"
 	"github.com/terraweft/weft/dispatcher/internal/runs"
 	"github.com/terraweft/weft/protocol"
 )
@@ -94,4 +95,17 @@ func TestPendingPlanStaysInUse(t *testing.T) {
 	is(t, w.machine.InUse()[plan.Attempt], true)
 	w.say(1, command.Unlock)
 	is(t, w.machine.InUse()[plan.Attempt], false)
+}
+
+func TestWhatAFormerLeaderMayHaveOverwrittenIsShownAgain(t *testing.T) {
+	w := newWorld(t)
+	w.ready(1, "a")
+	posted := forge.Status{Name: "weft/plan", State: forge.StatusSuccess, Description: "planned"}
+	w.machine.CommentShown(w.view(1), runs.Note{ID: 1, Body: "digest"}, nil)
+	w.machine.StatusesShown(mrOf(1), forge.Pipeline{}, []forge.Status{posted})
+	w.machine.DoubtShown(mrOf(1))
+	is(t, w.flush().Outdated[mrOf(1)], runs.Alarm)
+	shown := w.view(1).MR.Shown
+	is(t, shown.Comment, runs.Note{ID: 1})
+	is(t, shown.Statuses[0] == posted, false)
 }
