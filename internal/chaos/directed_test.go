@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"os/exec"
 	"path/filepath"
@@ -123,21 +124,32 @@ func (c *cluster) survives(t *testing.T, s schedule) {
 // restoredBeforeApply uses the commands of docs/reliability.md to bring back a spent plan as ready, and applies it.
 func restoredBeforeApply(t *testing.T, c *cluster) {
 	m, backup := c.ready(t, "network"), filepath.Join(t.TempDir(), "backup")
-	c.withoutDispatchers(t, func() { c.natsCLI(t, "backup", "account", "--force", "--no-consumers", backup) })
+	c.withoutDispatchers(t, func() { must(t, c.natsCLI(t, "backup", "account", "--force", "--no-consumers", backup)) })
 	must(t, m.ask(t.Context(), "weft apply"))
 	m.answers(t, "✅ Applied")
 
-	c.withoutDispatchers(t, func() {
-		must(t, c.nats.Wipe())
-		must(t, c.nats.Start())
-		c.natsCLI(t, "backup", "restore", "account", backup)
-	})
+	c.withoutDispatchers(t, func() { c.restore(t, backup) })
 	must(t, m.ask(t.Context(), "weft apply"))
 	// Without the backup there would be no plan to refuse, and the schedule would show nothing.
 	must(t, m.await(t.Context(), "a worker takes the restored plan", func() bool { return len(c.runs(m.did(Prepare))) > 1 }))
 	must(t, m.await(t.Context(), "that apply is over", func() bool { m.look(); return m.all(unplanned, applied) }))
 	must(t, m.ask(t.Context(), "weft plan"))
 	m.seeThrough(t)
+}
+
+// restore starts over, as the manual says, if the CLI reaches a node before it is ready for a stream.
+func (c *cluster) restore(t *testing.T, backup string) {
+	t.Helper()
+	const tries = 5
+	var err error
+	for range tries {
+		must(t, c.nats.Wipe())
+		must(t, c.nats.Start())
+		if err = c.natsCLI(t, "backup", "restore", "account", backup); err == nil || !strings.Contains(err.Error(), "no responders") {
+			break
+		}
+	}
+	must(t, err)
 }
 
 func (c *cluster) withoutDispatchers(t *testing.T, work func()) {
@@ -151,13 +163,14 @@ func (c *cluster) withoutDispatchers(t *testing.T, work func()) {
 	}
 }
 
-func (c *cluster) natsCLI(t *testing.T, args ...string) {
+func (c *cluster) natsCLI(t *testing.T, args ...string) error {
 	t.Helper()
 	cmd := exec.Command(testkit.Tool(t, "nats"), args...)
 	cmd.Env = []string{"HOME=" + t.TempDir(), "NATS_URL=nats://" + c.nats[0].Address}
 	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("nats %s: %v\n%s", strings.Join(args, " "), err, out)
+		return fmt.Errorf("nats %s: %w\n%s", strings.Join(args, " "), err, out)
 	}
+	return nil
 }
 
 // answers waits for the answer to the latest command, which must have the text.
